@@ -1,0 +1,1 @@
+//! Cron expressions and one-shot times in a named time zone.

@@ -1,0 +1,1 @@
+//! Reading, writing, editing and searching files for a model.

@@ -1,0 +1,1 @@
+//! Worktrees and the git steps that land a task.

@@ -1,0 +1,1 @@
+//! Claude Code's hook format: matchers, payloads and decisions.

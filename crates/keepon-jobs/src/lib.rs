@@ -1,0 +1,1 @@
+//! Commands that run once under a detached supervisor, and their sandbox.

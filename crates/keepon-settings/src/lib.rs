@@ -1,0 +1,1 @@
+//! Settings files: layers, checks and trust.

@@ -1,0 +1,1 @@
+//! Instruction files, skills, commands, agent roles and memory notes.

@@ -1,0 +1,1 @@
+//! The SQLite store: every change of state is one named transaction.

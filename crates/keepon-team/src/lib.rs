@@ -1,0 +1,1 @@
+//! The host: board, clock, mail, protocols and landing.

@@ -1,0 +1,1 @@
+//! The shell, file, web, skill and MCP tools, and the guard around them.

@@ -1,0 +1,1 @@
+//! A coding agent, or a team of them, that can be left alone.
