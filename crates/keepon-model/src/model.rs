@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Usage;
+use crate::{Usage, catalog};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -51,6 +51,13 @@ pub struct Price {
     pub cache_write: f64,
 }
 
+impl Price {
+    /// Cached tokens with no price of their own cost what other input does.
+    pub fn new(input: f64, output: f64, cache_read: Option<f64>, cache_write: Option<f64>) -> Self {
+        Self { input, output, cache_read: cache_read.unwrap_or(input), cache_write: cache_write.unwrap_or(input) }
+    }
+}
+
 impl Model {
     /// A model that nothing is known of.
     pub fn new(provider: &str, id: &str, api: Api, base_url: &str) -> Self {
@@ -75,10 +82,15 @@ impl Model {
     /// In US dollars; zero where no price is known.
     pub fn cost(&self, usage: Usage) -> f64 {
         let Some(price) = self.price else { return 0.0 };
-        let millionths = usage.input as f64 * price.input
-            + usage.output as f64 * price.output
+        let input = usage.input as f64 * price.input
             + usage.cache_read as f64 * price.cache_read
             + usage.cache_write as f64 * price.cache_write;
-        millionths / 1e6
+        let output = usage.output as f64 * price.output;
+        // A price that the user set is flat: the tiers belong to the list price.
+        let tier = catalog::lookup(&self.id).filter(|entry| entry.price == price).and_then(|entry| entry.tier);
+        match tier.filter(|tier| usage.prompt() > tier.above) {
+            Some(tier) => (input * tier.input + output * tier.output) / 1e6,
+            None => (input + output) / 1e6,
+        }
     }
 }
