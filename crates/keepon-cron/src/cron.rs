@@ -43,7 +43,7 @@ impl Cron {
         if (0..24).all(|hour| pattern.pattern.hour_match(hour) == Ok(true)) {
             pattern = compile(&fields, FixedTimeRule::SingleValue).ok_or_else(never)?;
         }
-        if !has_a_day(&pattern) {
+        if pattern.find_next_occurrence(&jiff::civil::datetime(2000, 1, 1, 0, 0, 0, 0), true).is_err() {
             return Err(never());
         }
         Ok(Cron { pattern, zone: zone(zone_name)? })
@@ -76,13 +76,4 @@ fn compile(fields: &[&str], rule: FixedTimeRule) -> Option<croner::Cron> {
 fn is_valid_alone(index: usize, text: &str) -> bool {
     let fields: [&str; 5] = std::array::from_fn(|at| if at == index { text } else { "*" });
     !text.split(',').any(str::is_empty) && compile(&fields, FixedTimeRule::All).is_some()
-}
-
-/// Dates and weekdays repeat after 28 years, whereas the parser's own search would try thousands.
-fn has_a_day(cron: &croner::Cron) -> bool {
-    let pattern = &cron.pattern;
-    jiff::civil::date(2000, 1, 1).series(jiff::Span::new().days(1)).take_while(|date| date.year() < 2028).any(|date| {
-        let (month, day) = (date.month().unsigned_abs().into(), date.day().unsigned_abs().into());
-        pattern.month_match(month) == Ok(true) && pattern.day_match(date.year().into(), month, day) == Ok(true)
-    })
 }
