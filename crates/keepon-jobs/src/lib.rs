@@ -1,1 +1,31 @@
 //! Commands that run once under a detached supervisor, and their sandbox.
+//!
+//! A job is a folder. Starting it and collecting it after a crash are the same call, [`Runner::run`].
+
+mod capture;
+mod folder;
+mod output;
+#[cfg_attr(target_os = "linux", path = "platform/linux.rs")]
+#[cfg_attr(target_os = "macos", path = "platform/macos.rs")]
+mod platform;
+mod runner;
+mod sandbox;
+mod signals;
+mod spec;
+mod supervisor;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+pub use folder::{finished, stop};
+pub use output::{Output, copy_output, output, printable, streams, tail};
+pub use runner::{Runner, raise_open_files_limit};
+pub use sandbox::{Sandbox, Support, default_writable, sandbox_support};
+pub use spec::{End, Exit, Spec};
+pub use supervisor::supervise_if_asked;
+
+#[cfg(test)]
+fn main() {
+    supervise_if_asked();
+    tests::run_all();
+}

@@ -1,0 +1,111 @@
+//! A job's folder, and the rules that let any process act on it at any moment.
+//!
+//! - The lock on the folder is held by whoever may write `exit`: the supervisor, while the command runs.
+//! - `started` is made exclusively before the command runs. It names the supervisor, then the command.
+//! - `exit` is renamed into place. `started` without `exit` or a lock holder means interrupted.
+//! - `stop` is made before `started` is read, and the supervisor looks for it after writing `started`.
+//!   So either the supervisor gets the signal or it sees the file, and nobody has to wait.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::{End, Exit, platform};
+
+const STARTED: &str = "started";
+const STOP: &str = "stop";
+const EXIT: &str = "exit";
+const EXIT_DRAFT: &str = "exit.part";
+
+/// How the job ended, if it has.
+pub fn finished(dir: &Path) -> Option<Exit> {
+    serde_json::from_slice(&fs::read(dir.join(EXIT)).ok()?).ok()
+}
+
+/// Stops the job and any children that it left, without waiting for them. A job that has not started never will.
+pub fn stop(dir: &Path) -> io::Result<()> {
+    if let Some(exit) = finished(dir) {
+        return if exit.strays { signal_supervisor(dir) } else { Ok(()) };
+    }
+    let folder = open(dir)?;
+    let marked = writable().open(dir.join(STOP));
+    match folder.try_lock() {
+        Ok(()) if outcome(dir).is_none() => return record(dir, &End::Killed.into()),
+        Ok(()) | Err(TryLockError::WouldBlock) => signal_supervisor(dir)?,
+        Err(TryLockError::Error(error)) => return Err(error),
+    }
+    marked.map(drop)
+}
+
+/// Makes the folder and opens it, to be locked.
+pub(crate) fn open(dir: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    File::open(dir)
+}
+
+/// Opens or makes a file that only the user can read.
+pub(crate) fn writable() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).mode(0o600);
+    options
+}
+
+/// How an earlier run ended, or `None` if there was none. The caller holds the lock.
+pub(crate) fn outcome(dir: &Path) -> Option<Exit> {
+    if !dir.join(STARTED).exists() && !dir.join(EXIT).exists() {
+        return None;
+    }
+    finished(dir).or_else(|| {
+        // Nobody is left to keep its output or its timeout.
+        if let Some(command) = live_process(dir, 1) {
+            let _ = kill_process_group(command, Signal::KILL);
+        }
+        let exit = End::Interrupted.into();
+        // If this cannot be written, the next to look concludes the same.
+        let _ = record(dir, &exit);
+        Some(exit)
+    })
+}
+
+/// Takes the one right to run the command. `None` means that the job was stopped first.
+pub(crate) fn claim(dir: &Path, supervisor: &str) -> io::Result<Option<File>> {
+    let mut started = writable().create_new(true).open(dir.join(STARTED))?;
+    started.write_all(supervisor.as_bytes())?;
+    Ok((!dir.join(STOP).exists()).then_some(started))
+}
+
+/// Takes the disk space for the outcome before the command can use it up.
+pub(crate) fn reserve_exit(dir: &Path) -> io::Result<()> {
+    writable().open(dir.join(EXIT_DRAFT))?.write_all(&[b' '; 64])
+}
+
+pub(crate) fn record(dir: &Path, exit: &Exit) -> io::Result<()> {
+    let (draft, text) = (dir.join(EXIT_DRAFT), serde_json::to_vec(exit)?);
+    let file = writable().open(&draft)?;
+    file.write_all_at(&text, 0)?;
+    file.set_len(text.len() as u64)?;
+    fs::rename(draft, dir.join(EXIT))
+}
+
+/// A line of `started`. It fits one process only, even after its pid is reused.
+pub(crate) fn identity(pid: Pid) -> Option<String> {
+    Some(format!("{} {}\n", pid.as_raw_nonzero(), platform::birth(pid)?))
+}
+
+fn live_process(dir: &Path, line: usize) -> Option<Pid> {
+    let started = fs::read_to_string(dir.join(STARTED)).ok()?;
+    let line = started.split_inclusive('\n').nth(line)?;
+    let pid = Pid::from_raw(line.split(' ').next()?.parse().ok().filter(|&pid| pid > 1)?)?;
+    (identity(pid)? == line).then_some(pid)
+}
+
+fn signal_supervisor(dir: &Path) -> io::Result<()> {
+    match live_process(dir, 0).map(|pid| kill_process(pid, Signal::TERM)) {
+        None | Some(Ok(()) | Err(Errno::SRCH)) => Ok(()),
+        Some(Err(error)) => Err(error.into()),
+    }
+}

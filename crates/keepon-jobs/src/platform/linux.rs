@@ -1,0 +1,140 @@
+//! What only Linux has: Landlock, subreapers and `/proc`.
+
+use std::collections::HashMap;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io, mem, ptr};
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError,
+    RulesetStatus, path_beneath_rules,
+};
+use rustix::process::{Pid, getpid, set_child_subreaper};
+
+use crate::{Sandbox, sandbox_support};
+
+pub const ADOPTS_ORPHANS: bool = true;
+pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
+
+const DEVICES: [&str; 9] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+];
+
+/// Still works after the file has been replaced by an upgrade.
+pub fn this_program() -> io::Result<PathBuf> {
+    Ok("/proc/self/exe".into())
+}
+
+pub fn become_supervisor() {
+    let _ = set_child_subreaper(Some(getpid()));
+    // SAFETY: the name is a C string. Without one, `top` would show "exe".
+    unsafe { libc::prctl(libc::PR_SET_NAME, c"keepon-job".as_ptr()) };
+}
+
+/// The start time and the boot id.
+pub fn birth(pid: Pid) -> Option<String> {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    Some(format!("{} {}", stat_field(pid, 22)?, boot.trim()))
+}
+
+/// A field after the name, numbered as in proc(5). The name may hold anything, parentheses too.
+fn stat_field(pid: Pid, number: usize) -> Option<String> {
+    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+    Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(number - 3)?.into())
+}
+
+/// Every process below this one.
+pub fn descendants() -> Vec<Pid> {
+    // Not every kernel lists children, and reading all of /proc is slow when many jobs stop together.
+    let mut table = (!Path::new("/proc/thread-self/children").exists()).then(children_by_parent);
+    let (mut found, mut unvisited) = (Vec::new(), vec![getpid()]);
+    while let Some(parent) = unvisited.pop() {
+        let children = table.as_mut().map_or_else(|| children(parent), |all| all.remove(&parent).unwrap_or_default());
+        unvisited.extend(&children);
+        found.extend(children);
+    }
+    found
+}
+
+fn children(parent: Pid) -> Vec<Pid> {
+    let threads = fs::read_dir(format!("/proc/{}/task", parent.as_raw_nonzero())).into_iter().flatten().flatten();
+    let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    lists.split(' ').filter_map(parse_pid).collect()
+}
+
+fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
+    let mut table: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some(pid) = entry.file_name().to_str().and_then(parse_pid)
+            && let Some(parent) = stat_field(pid, 4).as_deref().and_then(parse_pid)
+        {
+            table.entry(parent).or_default().push(pid);
+        }
+    }
+    table
+}
+
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok().filter(|&pid| pid > 0)?)
+}
+
+/// Raises SIGALRM after `delay`, counting time that the machine spends asleep.
+pub fn set_alarm(delay: Duration) {
+    // Zero would switch the timer off.
+    let delay = delay.clamp(Duration::from_nanos(1), Duration::from_secs(i32::MAX as u64));
+    // SAFETY: both types are plain data, and the pointers are to locals, or null where that is allowed.
+    unsafe {
+        let (mut timer, mut when): (libc::timer_t, libc::itimerspec) = mem::zeroed();
+        when.it_value.tv_sec = delay.as_secs() as _;
+        when.it_value.tv_nsec = delay.subsec_nanos() as _;
+        if libc::timer_create(libc::CLOCK_BOOTTIME, ptr::null_mut(), &mut timer) != 0
+            || libc::timer_settime(timer, 0, &when, ptr::null_mut()) != 0
+        {
+            libc::alarm(delay.as_secs_f64().ceil() as u32);
+        }
+    }
+}
+
+pub fn landlock_abi() -> u32 {
+    const ASK_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the call reads no memory and makes no descriptor.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0usize, ASK_VERSION) };
+    version.try_into().unwrap_or(0)
+}
+
+/// Makes `command` enter the sandbox just before it runs. The caller must have only one thread.
+pub fn confine(command: &mut Command, sandbox: &Sandbox, cwd: &Path) -> io::Result<()> {
+    let support = sandbox_support();
+    if !support.files || !(sandbox.network || support.tcp) {
+        return Err(io::Error::other(support.to_string()));
+    }
+    let mut rules = Some(rules(sandbox, cwd).map_err(io::Error::other)?);
+    let enter = move || match rules.take().map(RulesetCreated::restrict_self) {
+        Some(Ok(status)) if status.ruleset != RulesetStatus::NotEnforced => Ok(()),
+        _ => Err(io::Error::from_raw_os_error(libc::EPERM)),
+    };
+    // SAFETY: with one thread, no lock can be held at the fork.
+    unsafe { command.pre_exec(enter) };
+    Ok(())
+}
+
+fn rules(sandbox: &Sandbox, cwd: &Path) -> Result<RulesetCreated, RulesetError> {
+    // Later versions count device controls and connections to Unix sockets as writes; those stay allowed.
+    let write = AccessFs::from_write(ABI::V3);
+    let mut ruleset = Ruleset::default().handle_access(write)?;
+    if !sandbox.network {
+        ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?;
+    }
+    let paths = sandbox.writable.iter().map(|path| cwd.join(path)).chain(DEVICES.map(PathBuf::from));
+    ruleset.create()?.add_rules(path_beneath_rules(paths, write))
+}

@@ -1,0 +1,169 @@
+//! The supervisor: a detached copy of this program that reads one job from its standard input, a socket,
+//! runs or collects it, and answers on the same socket.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, PipeReader, Write};
+use std::os::fd::{AsFd, RawFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, setrlimit, setsid};
+use serde::{Deserialize, Serialize};
+
+use crate::signals::Signals;
+use crate::watch::Watch;
+use crate::{End, Exit, Spec, capture, folder, platform};
+
+pub(crate) const FLAG: &str = "--supervise-job";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Request<'a> {
+    pub dir: OsString,
+    pub spec: Cow<'a, Spec>,
+    /// The soft limit for the command, if the host has raised its own.
+    pub open_files: Option<u64>,
+}
+
+pub(crate) type Answer = Result<Exit, String>;
+
+/// Call this first in `main`. In a process that was started as a supervisor it never returns.
+pub fn supervise_if_asked() {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == FLAG) {
+        let result = supervise();
+        if let Err(error) = &result {
+            answer(&Err(error.to_string()));
+        }
+        std::process::exit(result.is_err().into());
+    }
+}
+
+fn supervise() -> io::Result<()> {
+    // What needs no job comes first, so that a spare has it done.
+    setsid()?;
+    close_inherited_descriptors();
+    platform::become_supervisor();
+    let identity =
+        folder::identity(getpid()).ok_or_else(|| io::Error::other("cannot read this process's start time"))?;
+
+    let request = receive()?;
+    let dir = Path::new(&request.dir);
+    let lock = folder::open(dir).and_then(|folder| folder.lock().map(|()| folder));
+    let lock = lock.map_err(|error| context(format_args!("cannot use the job folder {}", dir.display()), error))?;
+    if let Some(exit) = folder::outcome(dir) {
+        answer(&Ok(exit));
+        return Ok(());
+    }
+    if let Some(current) = request.open_files {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(current), ..getrlimit(Resource::Nofile) });
+    }
+    match start(dir, &request.spec, &identity) {
+        Ok(Some(mut watch)) => {
+            publish(dir, watch.until_end()?, lock);
+            watch.until_strays_are_gone()?;
+        }
+        Ok(None) => publish(dir, End::Killed.into(), lock),
+        Err(error) => publish(dir, End::NotStarted(error.to_string()).into(), lock),
+    }
+    Ok(())
+}
+
+/// Whoever started the host may be waiting for a pipe that it passed down to close.
+fn close_inherited_descriptors() {
+    let entries = fs::read_dir(platform::OWN_DESCRIPTORS).into_iter().flatten().flatten();
+    let open: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        // SAFETY: this runs first in a process of one thread, so nothing owns these descriptors.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+fn receive() -> io::Result<Request<'static>> {
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}
+
+/// The host may be gone; the next one reads the folder.
+fn answer(answer: &Answer) {
+    if let (Ok(line), Ok(socket)) = (serde_json::to_string(answer), io::stdin().as_fd().try_clone_to_owned()) {
+        let _ = File::from(socket).write_all((line + "\n").as_bytes());
+    }
+}
+
+fn publish(dir: &Path, exit: Exit, lock: File) {
+    // A host that is listening learns the outcome even if the disk refuses it.
+    let _ = folder::record(dir, &exit);
+    drop(lock);
+    answer(&Ok(exit));
+}
+
+/// `None` means that the job was stopped first.
+fn start(dir: &Path, spec: &Spec, identity: &str) -> io::Result<Option<Watch>> {
+    let signals = Signals::catch()?;
+    let claim = folder::claim(dir, identity).map_err(|error| context("cannot record the job's start", error))?;
+    let Some(mut started) = claim else { return Ok(None) };
+    let (pid, pipes) = spawn(dir, spec)?;
+    // The rest overlaps with the command's own start, and a failure here must not abandon it.
+    let _ = started.write_all(folder::identity(pid).unwrap_or_default().as_bytes());
+    let _ = folder::reserve_exit(dir);
+    if let Some(timeout) = spec.timeout {
+        platform::set_alarm(timeout);
+    }
+    Ok(Some(Watch::new(pid, capture::all(dir, pipes), signals)))
+}
+
+fn spawn(dir: &Path, spec: &Spec) -> io::Result<(Pid, Vec<PipeReader>)> {
+    let (program, arguments) = spec.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+    let mut command = Command::new(program);
+    command.args(arguments).process_group(0).stdin(input(dir, spec.stdin.as_deref())?);
+    if !spec.cwd.as_os_str().is_empty() {
+        command.current_dir(&spec.cwd);
+    }
+    for name in &spec.unset {
+        command.env_remove(name);
+    }
+    command.envs(spec.env.iter().map(|(name, value)| (name, value)));
+    let (reader, writer) = io::pipe()?;
+    let mut pipes = vec![reader];
+    if spec.split_stderr {
+        let (reader, writer) = io::pipe()?;
+        pipes.push(reader);
+        command.stderr(writer);
+    } else {
+        command.stderr(writer.try_clone()?);
+    }
+    command.stdout(writer);
+    if let Some(sandbox) = &spec.sandbox {
+        platform::confine(&mut command, sandbox, &spec.cwd)
+            .map_err(|error| context("cannot set up the sandbox", error))?;
+    }
+    let child = command.spawn().map_err(|error| explain(error, program, &spec.cwd))?;
+    Ok((Pid::from_child(&child), pipes))
+}
+
+/// A file rather than a pipe, so that a command that never reads it blocks nobody.
+fn input(dir: &Path, text: Option<&str>) -> io::Result<Stdio> {
+    let Some(text) = text else { return Ok(Stdio::null()) };
+    let path = dir.join("input");
+    let file = folder::writable().read(true).open(&path)?;
+    fs::remove_file(path)?;
+    file.write_all_at(text.as_bytes(), 0)?;
+    Ok(file.into())
+}
+
+fn explain(error: io::Error, program: &str, cwd: &Path) -> io::Error {
+    io::Error::other(match error.kind() {
+        _ if !cwd.as_os_str().is_empty() && !cwd.is_dir() => format!("the folder {} does not exist", cwd.display()),
+        io::ErrorKind::ArgumentListTooLong => "the command is too long; write it to a file and run that".into(),
+        io::ErrorKind::NotFound => format!("{program} was not found; install it, or add its folder to PATH"),
+        _ => format!("cannot run {program}: {error}"),
+    })
+}
+
+fn context(what: impl std::fmt::Display, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{what}: {error}"))
+}
