@@ -1,1 +1,23 @@
-//! Reading, writing, editing and searching files for a model.
+//! Reading, writing, editing and searching files, with results and errors worded for a model.
+
+mod atomic;
+mod change;
+mod complete;
+mod disk;
+mod edit;
+mod error;
+mod hint;
+mod image;
+mod read;
+mod search;
+#[cfg(test)]
+mod tests;
+mod text;
+mod walk;
+
+pub use change::{Change, plan_edit, plan_write};
+pub use complete::complete_path;
+pub use disk::fingerprint;
+pub use error::{Cause, Error};
+pub use read::{Content, Read, read};
+pub use search::{glob, grep};

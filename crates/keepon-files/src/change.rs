@@ -1,0 +1,136 @@
+//! Planning a write or an edit, and carrying it out as a step of its own.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+
+use crate::disk::{self, MAX_FILE};
+use crate::text::{BOM, clip};
+use crate::{Cause, Error, atomic, edit};
+
+const MAX_DIFF_INPUT: usize = 8 << 20;
+const MAX_DIFF_CHARS: usize = 30_000;
+const DIFF_TIME: Duration = Duration::from_millis(200);
+
+/// Makes checking and writing one step among the agents of this process.
+static WRITING: Mutex<()> = Mutex::new(());
+
+/// A file's next content, not yet written.
+#[derive(Debug)]
+pub struct Change {
+    /// The fingerprint that the file will have.
+    pub fingerprint: String,
+    /// A short result for the model.
+    pub summary: String,
+    /// A unified diff for people.
+    pub diff: String,
+    path: PathBuf,
+    before: Option<String>,
+    content: Vec<u8>,
+}
+
+impl Change {
+    fn new(path: &Path, old: Option<Existing>, content: Vec<u8>, summary: String) -> Self {
+        Self {
+            fingerprint: disk::hash(&content),
+            summary,
+            diff: diff(path, old.as_ref().map_or(&[], |old| &old.content), &content),
+            path: path.to_owned(),
+            before: old.map(|old| old.fingerprint),
+            content,
+        }
+    }
+
+    /// Writes the file, unless it has changed since the plan was made.
+    pub fn apply(self) -> Result<(), Error> {
+        let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+        let written = match disk::fingerprint(&self.path) {
+            Ok(now) if now != self.before => Err(Cause::Changed),
+            Ok(_) => atomic::write(&self.path, &self.content).map_err(Cause::Io),
+            Err(error) => Err(Cause::Io(error)),
+        };
+        written.map_err(|cause| Error::new(&self.path, cause))
+    }
+}
+
+/// Plans to give the file this content. `seen` is the fingerprint that the agent last saw, if any.
+pub fn plan_write(path: &Path, content: &str, seen: Option<&str>) -> Result<Change, Error> {
+    let plan = || {
+        let old = existing(path, seen)?;
+        if old.is_some() && seen.is_none() {
+            return Err(Cause::Unseen);
+        }
+        let new = in_style_of(old.as_ref().map_or(&[], |old| &old.content), content);
+        if new.len() > MAX_FILE {
+            return Err(Cause::TooLarge);
+        }
+        let verb = if old.is_some() { "Replaced" } else { "Created" };
+        let kept = if new == content.as_bytes() { "" } else { " The file's CRLF endings or BOM were kept." };
+        let summary = format!("{verb} {} with {} line(s).{kept}", path.display(), content.lines().count());
+        Ok(Change::new(path, old, new, summary))
+    };
+    plan().map_err(|cause| Error::new(path, cause))
+}
+
+/// Plans to replace `old_text`. The file need not have been seen, since `old_text` has to match.
+pub fn plan_edit(
+    path: &Path,
+    old_text: &str,
+    new_text: &str,
+    replace_all: bool,
+    seen: Option<&str>,
+) -> Result<Change, Error> {
+    let plan = || {
+        let old = existing(path, seen)?.ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        let edited = edit::replace(&old.content, old_text, new_text, replace_all)?;
+        let summary = match edited.count {
+            1 => format!("Edited {} at line {}.", path.display(), edited.line),
+            count => format!("Edited {} in {count} places, from line {}.", path.display(), edited.line),
+        };
+        Ok(Change::new(path, Some(old), edited.content, summary))
+    };
+    plan().map_err(|cause| Error::new(path, cause))
+}
+
+struct Existing {
+    content: Vec<u8>,
+    fingerprint: String,
+}
+
+/// The file as it is, if it may be changed. One deleted since it was seen may be made anew: that loses nothing.
+fn existing(path: &Path, seen: Option<&str>) -> Result<Option<Existing>, Cause> {
+    let Some(content) = disk::load(path)? else { return Ok(None) };
+    let fingerprint = disk::hash(&content);
+    // The mode bits are looked at too, because root may write to anything.
+    if path.metadata()?.permissions().readonly() || rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err() {
+        return Err(Cause::ReadOnly);
+    }
+    if seen.is_some_and(|seen| seen != fingerprint) {
+        return Err(Cause::Changed);
+    }
+    Ok(Some(Existing { content, fingerprint }))
+}
+
+/// A model is shown neither a BOM nor CRLF endings, so leaving them out is no request to remove them.
+fn in_style_of(old: &[u8], content: &str) -> Vec<u8> {
+    let content = content.as_bytes();
+    let crlf = old.find_iter("\r\n").count() * 2 > old.find_iter("\n").count() && !content.contains(&b'\r');
+    let mut new = if crlf { content.replace("\n", "\r\n") } else { content.to_vec() };
+    if old.starts_with(BOM) && !new.starts_with(BOM) && !new.is_empty() {
+        new.splice(..0, BOM.iter().copied());
+    }
+    new
+}
+
+fn diff(path: &Path, old: &[u8], new: &[u8]) -> String {
+    let name = path.to_string_lossy();
+    if old.len().max(new.len()) > MAX_DIFF_INPUT {
+        return format!("--- {name}\n+++ {name}\n(too large to compare)\n");
+    }
+    let (old, new) = (old.to_str_lossy(), new.to_str_lossy());
+    let diff = similar::TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new);
+    clip(&diff.unified_diff().header(&name, &name).to_string(), MAX_DIFF_CHARS)
+}

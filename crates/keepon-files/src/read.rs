@@ -1,0 +1,101 @@
+//! Showing a file as numbered lines, or as an image.
+
+use std::io::{self, BufRead, BufReader, Read as _};
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use crate::text::{BOM, clip, push_line};
+use crate::{Cause, Error, disk, image};
+
+const DEFAULT_LINES: usize = 2000;
+const MAX_LINE_CHARS: usize = 2000;
+/// Enough bytes for one character more than is shown, so that a cut is always noticed.
+const MAX_LINE_BYTES: u64 = (MAX_LINE_CHARS as u64 + 2) * 4;
+
+/// What was read, and the fingerprint of the whole file.
+#[derive(Debug)]
+pub struct Read {
+    pub content: Content,
+    pub fingerprint: String,
+}
+
+/// A file as the model gets it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Content {
+    Text(String),
+    Image { media_type: String, base64: String },
+}
+
+/// Reads at most `limit` lines, beginning with line `offset` (the first is 1).
+pub fn read(path: &Path, offset: Option<usize>, limit: Option<usize>) -> Result<Read, Error> {
+    let limit = limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES);
+    read_part(path, offset.unwrap_or(1).max(1), limit).map_err(|cause| Error::new(path, cause))
+}
+
+fn read_part(path: &Path, offset: usize, limit: usize) -> Result<Read, Cause> {
+    let file = disk::open(path)?;
+    // Hashed first: a change during the read then makes the next write stale, which is the safe side.
+    let fingerprint = disk::fingerprint_of(&file)?;
+    let mut reader = BufReader::new(file);
+    let head = reader.fill_buf()?;
+    let content = if image::is_image(path, head) {
+        image::encode(reader)?
+    } else if head.is_empty() {
+        Content::Text("(The file is empty.)".to_owned())
+    } else {
+        require_text(head)?;
+        if head.starts_with(BOM) {
+            reader.consume(BOM.len());
+        }
+        Content::Text(numbered(reader, offset, limit)?)
+    };
+    Ok(Read { content, fingerprint })
+}
+
+fn require_text(head: &[u8]) -> Result<(), Cause> {
+    match head {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(Cause::Utf16),
+        _ if head.contains(&0) => Err(Cause::Binary),
+        _ => Ok(()),
+    }
+}
+
+fn numbered(mut reader: impl BufRead, offset: usize, limit: usize) -> Result<String, Cause> {
+    let mut skipped = 0;
+    while skipped + 1 < offset && reader.skip_until(b'\n')? > 0 {
+        skipped += 1;
+    }
+    if reader.fill_buf()?.is_empty() {
+        return Err(Cause::PastEnd { offset, lines: skipped });
+    }
+    let (mut listing, mut number, mut first_cut) = (String::new(), offset, None);
+    while let Some(line) = next_line(&mut reader)? {
+        let shown = clip(&line, MAX_LINE_CHARS);
+        if number - offset == limit || !push_line(&mut listing, &format!("{number:>6}\t{shown}")) {
+            listing.push_str(&format!("(More lines follow. Read on with offset={number}.)\n"));
+            break;
+        }
+        if shown != line {
+            first_cut.get_or_insert(number);
+        }
+        number += 1;
+    }
+    if let Some(number) = first_cut {
+        listing.push_str(&format!(
+            "(Lines are cut at {MAX_LINE_CHARS} characters, marked …. \
+             For the rest use bash: sed -n {number}p FILE | cut -c {MAX_LINE_CHARS}-)\n"
+        ));
+    }
+    Ok(listing)
+}
+
+/// The start of the next line, without its ending. The rest of a long line is never held in memory.
+fn next_line(reader: &mut impl BufRead) -> io::Result<Option<String>> {
+    let mut line = Vec::new();
+    reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
+    if !line.ends_with(b"\n") {
+        reader.skip_until(b'\n')?;
+    }
+    Ok(ByteSlice::lines(line.as_slice()).next().map(|line| line.to_str_lossy().into_owned()))
+}

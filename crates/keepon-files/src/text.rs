@@ -1,0 +1,29 @@
+//! Keeping text for the model within bounds.
+
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// Bytes of a listing, which leaves room under 30,000 characters for the notes after it.
+const MAX_LISTING: usize = 29_000;
+
+/// `text`, cut to `most` characters with a mark where it was cut.
+pub fn clip(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// Adds a line to a listing, or returns false if there is no room for it.
+pub fn push_line(listing: &mut String, line: &str) -> bool {
+    let fits = listing.len() + line.len() < MAX_LISTING;
+    if fits {
+        listing.push_str(line);
+        listing.push('\n');
+    }
+    fits
+}
+
+/// The number, from 1, of the line that holds the byte at `offset`.
+pub fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+}
