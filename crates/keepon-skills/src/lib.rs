@@ -1,1 +1,21 @@
-//! Instruction files, skills, commands, agent roles and memory notes.
+//! What users write for an agent to read: instruction files, skills, commands, roles and memory notes.
+
+mod disk;
+mod document;
+mod error;
+mod expand;
+mod instructions;
+mod library;
+mod markdown;
+mod memory;
+mod role;
+mod skill;
+#[cfg(test)]
+mod tests;
+
+pub use error::{Error, Flaw};
+pub use instructions::{Instruction, instructions, nested_instructions};
+pub use library::Library;
+pub use memory::{Note, notes, remember};
+pub use role::Role;
+pub use skill::Skill;
