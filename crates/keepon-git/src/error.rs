@@ -1,0 +1,59 @@
+//! What can go wrong, each with its cause and the way out.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("git could not be started ({0}); install git, or set team.worktrees to false")]
+    NoGit(io::Error),
+    #[error("worktrees need git 2.34 or newer, and this is {0}; update git, or set team.worktrees to false")]
+    OldGit(String),
+    #[error("{0} is not in a git repository; run `git init` and commit, or set team.worktrees to false")]
+    NoRepository(PathBuf),
+    #[error(
+        "the branch {0} has no commit yet, so tasks have nothing to start from; \
+         run `git commit --allow-empty -m Start`, or set team.worktrees to false"
+    )]
+    NoCommit(String),
+    #[error("HEAD is detached, so tasks have no branch to land on; run `git switch BRANCH`, or set team.branch")]
+    Detached,
+    #[error("there is no local branch {0:?} for tasks to land on; make it with `git branch`, or change team.branch")]
+    NoBranch(String),
+    #[error("the branch {0} clashes with the task branches keepon/<id>; rename it with `git branch -m {0} NEW_NAME`")]
+    ReservedBranch(String),
+    #[error("{0}")]
+    TaskId(String),
+    #[error("{0:?} is not the full id of a commit")]
+    CommitId(String),
+    #[error("the branch {branch} is checked out in {path}; switch to another branch there, so that the task can go on")]
+    CheckedOut { branch: String, path: PathBuf },
+    #[error("{0} holds files, and is not a worktree that keepon made for this repository; move it away")]
+    NotOurs(PathBuf),
+    #[error("the worktree {slot} is not open for the task {task}; retry the task")]
+    NotOpen { slot: PathBuf, task: String },
+    #[error(
+        "the worktree {0} has its own clones of submodules, which may hold work; \
+         if they do not, remove it with `git worktree remove --force`"
+    )]
+    OwnSubmodules(PathBuf),
+    #[error("the submodule {path} could not be checked out; run `git submodule update` in the project ({cause})")]
+    Submodule { path: PathBuf, cause: Box<Error> },
+    #[error("`git {command}` failed in {dir}: {message}")]
+    Git { command: String, dir: PathBuf, message: String },
+    #[error("{path}: {cause}")]
+    Io { path: PathBuf, cause: io::Error },
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Names the file in an I/O error.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}

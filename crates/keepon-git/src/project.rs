@@ -1,0 +1,81 @@
+//! Finds the repository from its files alone: every command starts here, and git would cost more than the command.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::git::Git;
+
+/// In a slot's own git folder: names the main checkout, for the layouts in which git does not record it.
+pub(crate) const ROOT_HINT: &str = "keepon-root";
+
+/// Where keepon was started. All paths are canonical.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Project {
+    /// The main checkout, the same from a subfolder or a linked worktree. The git folder if the repository has no
+    /// main checkout, and the current folder if there is no repository.
+    pub root: PathBuf,
+    /// The top of the checkout that the current folder is in.
+    pub checkout: PathBuf,
+    /// The git folder that all worktrees share.
+    pub git_dir: Option<PathBuf>,
+}
+
+impl Project {
+    pub fn find(cwd: &Path) -> io::Result<Project> {
+        let cwd = cwd.canonicalize()?;
+        let Some((checkout, own)) = cwd.ancestors().find_map(|dir| Some((dir.to_owned(), own_git_dir(dir)?))) else {
+            return Ok(Project { root: cwd.clone(), checkout: cwd, git_dir: None });
+        };
+        Ok(match follow(&own.join("commondir"), "") {
+            Some(shared) => Project { root: main_checkout(&shared, &own), checkout, git_dir: Some(shared) },
+            None => Project { root: checkout.clone(), checkout, git_dir: Some(own) },
+        })
+    }
+
+    /// The branch that is checked out in `checkout`.
+    pub fn branch(&self) -> Option<String> {
+        let mut head = fs::read_to_string(own_git_dir(&self.checkout)?.join("HEAD")).ok()?;
+        // A repository that keeps its refs in a reftable has only this stand-in in the file.
+        if head.trim_end() == "ref: refs/heads/.invalid" {
+            head = Git::at(&self.checkout).text(&["symbolic-ref", "-q", "HEAD"]).ok()?;
+        }
+        Some(head.trim_start_matches("ref:").trim_ascii().strip_prefix("refs/heads/")?.to_owned())
+    }
+}
+
+/// The git folder of the checkout whose top is `dir`: the one with its HEAD and index.
+pub(crate) fn own_git_dir(dir: &Path) -> Option<PathBuf> {
+    let dot_git = dir.join(".git");
+    let own = if dot_git.is_dir() { dot_git.canonicalize().ok()? } else { follow(&dot_git, "gitdir: ")? };
+    own.join("HEAD").exists().then_some(own)
+}
+
+/// The path that a one-line file names after `prefix`, relative to the file's folder.
+pub(crate) fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let bytes = fs::read(file).ok()?;
+    let line = bytes.strip_prefix(prefix.as_bytes())?;
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    Some(file.parent()?.join(OsStr::from_bytes(line.strip_suffix(b"\r").unwrap_or(line))))
+}
+
+fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
+    pointer(file, prefix)?.canonicalize().ok()
+}
+
+fn main_checkout(shared: &Path, own: &Path) -> PathBuf {
+    let leads_here = |dir: &PathBuf| own_git_dir(dir).as_deref() == Some(shared);
+    (shared.parent().map(Path::to_owned).filter(leads_here))
+        .or_else(|| configured_checkout(shared).filter(leads_here))
+        .or_else(|| follow(&own.join(ROOT_HINT), "").filter(leads_here))
+        .unwrap_or_else(|| shared.to_owned())
+}
+
+/// `core.worktree`, as git writes it for a submodule.
+fn configured_checkout(shared: &Path) -> Option<PathBuf> {
+    let config = fs::read(shared.join("config")).ok()?;
+    let config = String::from_utf8_lossy(&config);
+    let value = config.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
+    shared.join(value.trim_matches('"')).canonicalize().ok()
+}

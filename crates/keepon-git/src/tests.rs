@@ -1,0 +1,1 @@
+//! Tests on scratch repositories.
