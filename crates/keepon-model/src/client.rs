@@ -10,6 +10,7 @@ use reqwest::{ClientBuilder, Url, redirect};
 /// certificates, which costs more than the rest of start-up, so an `https://` URL needs a client of its own.
 pub fn client_builder(url: &str) -> ClientBuilder {
     // This fails only when a provider is installed already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let url = Url::parse(url).ok();
     let local = url.as_ref().and_then(Url::host_str).is_some_and(is_loopback);

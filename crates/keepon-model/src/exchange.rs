@@ -72,9 +72,13 @@ pub enum FaultKind {
     /// Another 5xx, a lost connection, or a stream that stalled, ended early or carried an error.
     Transient,
     /// The prompt is too long, in tokens or in bytes. `window` is the limit, if the server named it.
-    Overflow { window: Option<u64> },
+    Overflow {
+        window: Option<u64>,
+    },
     /// The output budget was refused. `most` is what the server allows, if it said.
-    OutputCap { most: Option<u32> },
+    OutputCap {
+        most: Option<u32>,
+    },
     /// Thinking that was sent back was refused.
     Thinking,
     /// An image was refused.

@@ -1,0 +1,4 @@
+//! The Anthropic Messages API.
+
+pub(crate) mod request;
+pub(crate) mod stream;
