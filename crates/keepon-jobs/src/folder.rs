@@ -8,7 +8,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 use rustix::io::Errno;
@@ -23,7 +23,8 @@ const EXIT_DRAFT: &str = "exit.part";
 
 /// How the job ended, if it has.
 pub fn finished(dir: &Path) -> Option<Exit> {
-    serde_json::from_slice(&fs::read(dir.join(EXIT)).ok()?).ok()
+    // The outcome is written over reserved space, so the file may go on after it.
+    serde_json::Deserializer::from_slice(&fs::read(dir.join(EXIT)).ok()?).into_iter().next()?.ok()
 }
 
 /// Stops the job and any children that it left, without waiting for them. A job that has not started never will.
@@ -84,10 +85,8 @@ pub(crate) fn reserve_exit(dir: &Path) -> io::Result<()> {
 }
 
 pub(crate) fn record(dir: &Path, exit: &Exit) -> io::Result<()> {
-    let (draft, text) = (dir.join(EXIT_DRAFT), serde_json::to_vec(exit)?);
-    let file = writable().open(&draft)?;
-    file.write_all_at(&text, 0)?;
-    file.set_len(text.len() as u64)?;
+    let draft = dir.join(EXIT_DRAFT);
+    writable().open(&draft)?.write_all(&serde_json::to_vec(exit)?)?;
     fs::rename(draft, dir.join(EXIT))
 }
 
