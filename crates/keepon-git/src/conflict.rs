@@ -99,7 +99,7 @@ pub(crate) fn would_be_hidden(slot: &Slot, unmerged: &[String]) -> bool {
 
 /// The files that have more markers in `head` than they had in `base`.
 pub(crate) fn committed(git: &Git, base: &str, head: &str) -> Result<Vec<String>> {
-    let changes = git.run(&["diff-tree", "-rz", "-M", "--text", "-G^(<{7}|>{7})", base, head])?;
+    let changes = git.run(&["diff-tree", "-r", "-z", "-M", "--text", "-G^(<{7}|>{7})", base, head])?;
     let (mut changes, mut files) = (records(&changes).map(lossy), Vec::new());
     while let Some(change) = changes.next() {
         let [_, _, old, new, kind] = change.split(' ').collect::<Vec<_>>()[..] else { break };

@@ -1,9 +1,10 @@
 //! Brings all that an agent left in a slot onto its task's branch, whatever state git was left in.
 
 use std::ffi::OsStr;
+use std::path::Path;
 
 use crate::error::Result;
-use crate::git::full_ref;
+use crate::git::{Git, full_ref};
 use crate::name::task_branch;
 use crate::slot::Slot;
 use crate::status::Status;
@@ -30,9 +31,11 @@ pub(crate) fn gather(slot: &Slot, task: &str, status: &Status) -> Result<()> {
         // With the merge unrecorded, the next one meets the conflict again.
         git.run(&["merge", "--quit"])?;
     }
-    if !status.changed.is_empty() || status.head.is_none() || slot.own.join("MERGE_HEAD").exists() {
+    let linked = submodule::undeclared(git)?;
+    let changed = !status.changed.is_empty() || !linked.is_empty();
+    if changed || status.head.is_none() || slot.own.join("MERGE_HEAD").exists() {
         submodule::commit_changes(git, status, &branch, &message)?;
-        open_inner_repositories(slot, status)?;
+        linked.iter().chain(&status.untracked_folders).try_for_each(|folder| open_inner_repository(git, folder))?;
         git.commit_all(&message)?;
     }
     for (sign, command) in OPERATIONS {
@@ -55,13 +58,10 @@ pub(crate) fn gather(slot: &Slot, task: &str, status: &Status) -> Result<()> {
 
 /// git adds a repository inside the worktree as a mere link, and its files would be lost with the slot. It adds the
 /// files of a folder that the index has an entry in, and drops that entry since it has no file.
-fn open_inner_repositories(slot: &Slot, status: &Status) -> Result<()> {
-    for folder in &status.untracked_folders {
-        let (empty, entry) = (slot.git.text(&["hash-object", "-w", "/dev/null"])?, folder.join(".keepon-entry"));
-        let add = ["update-index", "--add", "--cacheinfo", "100644", &empty].map(OsStr::new);
-        slot.git.run(&[&add[..], &[entry.as_os_str()]].concat())?;
-    }
-    Ok(())
+fn open_inner_repository(git: &Git, folder: &Path) -> Result<()> {
+    let (empty, entry) = (git.text(&["hash-object", "-w", "/dev/null"])?, folder.join(".keepon-entry"));
+    let add = ["update-index", "--add", "--replace", "--cacheinfo", "100644", &empty].map(OsStr::new);
+    git.run(&[&add[..], &[entry.as_os_str()]].concat()).map(drop)
 }
 
 /// Merges `commit` into HEAD, which is called `into`, and returns the files in conflict.

@@ -142,6 +142,10 @@ impl<'a> Git<'a> {
         }
     }
 
+    pub fn has(&self, object: &str) -> Result<bool> {
+        Ok(self.ask(&["cat-file", "-e", object])?.is_some())
+    }
+
     /// Looks up several branches in one call.
     pub fn branches<const N: usize>(&self, names: [&str; N]) -> Result<[Option<Branch>; N]> {
         let refs = names.map(full_ref);

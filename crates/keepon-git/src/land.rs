@@ -1,5 +1,6 @@
 //! Moves the branch to a checked candidate, without touching anything of the person's.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,14 +22,15 @@ pub(crate) fn land(held: &Held, commit: &str, tip: &str) -> Result<Outcome> {
     note_passed(held, commit)?;
     let mut now = held.tip()?;
     let mut obstacle = None;
-    if now.commit == tip && held.git.ask(&["cat-file", "-e", commit])?.is_some() {
+    if now.commit == tip {
         obstacle = advance(held, now.checked_out.as_deref(), commit, tip)?;
         // The branch is the judge: the person may have committed or switched in the same instant.
         now = held.tip()?;
     }
     Ok(match obstacle {
         _ if held.is_landed(commit, &now)? => Outcome::Landed,
-        Some(why) if now.commit == tip => Outcome::Blocked { why },
+        // A candidate that `git gc` has deleted must be made again.
+        Some(why) if now.commit == tip && held.git.has(commit)? => Outcome::Blocked { why },
         _ => Outcome::Moved,
     })
 }
@@ -98,11 +100,11 @@ fn busy(checkout: &Path) -> Option<String> {
 /// git would bring back a file that the person has deleted and not yet staged.
 fn deleted_files(git: &Git, commit: &str, tip: &str) -> Result<Option<String>> {
     let deleted = git.run(&["ls-files", "-z", "--deleted"])?;
-    if deleted.is_empty() {
+    if deleted.is_empty() || !git.has(commit)? {
         return Ok(None);
     }
-    let deleted: std::collections::HashSet<_> = records(&deleted).collect();
-    let written = git.run(&["diff-tree", "-rz", "--name-only", "--diff-filter=d", tip, commit])?;
+    let deleted: HashSet<_> = records(&deleted).collect();
+    let written = git.run(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", tip, commit])?;
     let files: Vec<_> = records(&written).filter(|file| deleted.contains(file)).map(lossy).collect();
     Ok((!files.is_empty()).then(|| in_the_way(&git.dir, &files)))
 }

@@ -172,7 +172,7 @@ fn register(held: &Held, record: &Record) -> Result<PathBuf> {
         None => (held.tip()?, None),
     };
     let start = match &record.phase {
-        Phase::Saved { head, .. } if held.git.ask(&["cat-file", "-e", head])?.is_some() => head.clone(),
+        Phase::Saved { head, .. } if held.git.has(head)? => head.clone(),
         _ => work.unwrap_or(tip).commit,
     };
     let scaffold = record.slot.join("keepon-slot");

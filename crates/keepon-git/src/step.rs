@@ -164,8 +164,7 @@ impl Held<'_> {
     pub fn is_landed(&self, commit: &str, tip: &Branch) -> Result<bool> {
         // Nothing refers to a candidate until it lands, so the person's `git gc` may have deleted it.
         Ok(commit == tip.commit
-            || self.git.ask(&["cat-file", "-e", commit])?.is_some()
-                && self.git.ask(&["merge-base", "--is-ancestor", commit, &tip.commit])?.is_some())
+            || self.git.has(commit)? && self.git.ask(&["merge-base", "--is-ancestor", commit, &tip.commit])?.is_some())
     }
 
     /// Whether `work` has commits that the tip lacks.

@@ -2,7 +2,8 @@
 //! outlive the slot. One that the person has not checked out stays empty.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::git::{Git, lossy, path, records};
@@ -33,6 +34,14 @@ pub(crate) fn follow(git: &Git, source: &Path) -> Result<()> {
 fn link(entry: &[u8]) -> Option<(String, &[u8])> {
     let mut fields = entry.strip_prefix(b"160000 ")?.splitn(2, |&byte| byte == b' ');
     Some((lossy(fields.next()?), fields.next()?.strip_prefix(b"0\t")?))
+}
+
+/// Repositories that the agent made inside the worktree and added as links, though they are no submodules.
+pub(crate) fn undeclared(git: &Git) -> Result<Vec<PathBuf>> {
+    let declared = lossy(&fs::read(git.dir.join(".gitmodules")).unwrap_or_default());
+    let index = git.run(&["ls-files", "-sz"])?;
+    let names = records(&index).filter_map(link).map(|(_, name)| name).filter(|name| !declared.contains(&lossy(name)));
+    Ok(names.map(path).filter(|name| git.dir.join(name).join(".git").is_dir()).collect())
 }
 
 fn check_out(inner: &Git, source: &Path, commit: &str) -> Result<bool> {
