@@ -1,1 +1,129 @@
 //! Fetching a web page as Markdown.
+
+mod body;
+mod markdown;
+#[cfg(test)]
+mod tests;
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use mime::Mime;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION};
+use reqwest::{Response, StatusCode, Url, redirect};
+use tokio::sync::oneshot;
+
+use body::Body;
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MAX_BYTES: usize = 5_000_000;
+/// The converter recurses. Only the part of a stack that is used takes memory.
+const CONVERTER_STACK: usize = 32 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fetched {
+    Page(String),
+    /// An absolute http or https URL, which has not been asked for.
+    Redirect(String),
+}
+
+/// Each message is written for the model that asked for the page.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("That is not a URL ({0}). Give a whole one, such as https://example.com/page.")]
+    NotAUrl(String),
+    #[error("Only URLs that begin with http:// or https:// can be fetched.")]
+    Scheme,
+    #[error("Credentials are never sent. Take the user name and password out of the URL.")]
+    Credentials,
+    #[error("The server redirects to a place that is not a plain http or https URL. Look for another source.")]
+    BadRedirect,
+    #[error("The request failed: {0}. Check the address, or try again later.")]
+    Network(String),
+    #[error("The server answered {0}. {advice}", advice = advice(*.0))]
+    Status(StatusCode),
+    #[error("The page did not arrive within {} s. Try again later, or use another source.", TIME_LIMIT.as_secs())]
+    TimedOut,
+    #[error("The content ({0}) is binary, not text. If you need it, download it with a command.")]
+    Binary(String),
+    #[error("The page's HTML is nested too deeply to convert. Download it with a command and search it.")]
+    TooDeep,
+    #[error("The page could not be converted to text. Download it with a command and search it.")]
+    Conversion,
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        let root = std::iter::successors(error.source(), |&error| error.source()).last();
+        Self::Network(root.map_or_else(|| error.to_string(), ToString::to_string))
+    }
+}
+
+fn advice(status: StatusCode) -> &'static str {
+    match status.as_u16() {
+        401 | 403 => "The page needs a login or refuses programs; use another source.",
+        408 | 429 | 500.. => "Try again later.",
+        _ => "Check the address.",
+    }
+}
+
+/// Makes one request. A redirect is returned and not followed, so that the caller can judge where it leads.
+pub async fn fetch(url: &str) -> Result<Fetched, Error> {
+    fetch_within(url, TIME_LIMIT).await
+}
+
+async fn fetch_within(url: &str, limit: Duration) -> Result<Fetched, Error> {
+    let url = allowed(Url::parse(url).map_err(|error| Error::NotAUrl(error.to_string()))?)?;
+    tokio::time::timeout(limit, get(url)).await.map_err(|_| Error::TimedOut)?
+}
+
+fn allowed(url: Url) -> Result<Url, Error> {
+    match url.scheme() {
+        "http" | "https" if url.username().is_empty() && url.password().is_none() => Ok(url),
+        "http" | "https" => Err(Error::Credentials),
+        _ => Err(Error::Scheme),
+    }
+}
+
+async fn get(url: Url) -> Result<Fetched, Error> {
+    let client = keepon_model::client_builder(url.as_str()).redirect(redirect::Policy::none()).build()?;
+    let response = client.get(url).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8").send().await?;
+    match response.status().as_u16() {
+        200..=299 => convert(read(response).await?).await.map(Fetched::Page),
+        301..=303 | 307 | 308 => {
+            let target = header(&response, LOCATION).and_then(|location| response.url().join(&location).ok());
+            let target = target.and_then(|target| allowed(target).ok()).ok_or(Error::BadRedirect)?;
+            Ok(Fetched::Redirect(target.into()))
+        }
+        _ => Err(Error::Status(response.status())),
+    }
+}
+
+fn header(response: &Response, name: HeaderName) -> Option<String> {
+    response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+}
+
+async fn read(mut response: Response) -> Result<Body, Error> {
+    let declared = header(&response, CONTENT_TYPE).and_then(|value| value.parse::<Mime>().ok());
+    let media_type = declared.unwrap_or(mime::APPLICATION_OCTET_STREAM);
+    if body::is_binary(&media_type) {
+        return Err(Error::Binary(media_type.essence_str().to_owned()));
+    }
+    let mut bytes = Vec::new();
+    while bytes.len() <= MAX_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    let whole = bytes.len() <= MAX_BYTES;
+    bytes.truncate(MAX_BYTES);
+    Ok(Body { media_type, bytes, whole })
+}
+
+/// Works on a thread of its own, as all agents share the runtime's, and the blocking pool's stacks are small.
+async fn convert(body: Body) -> Result<String, Error> {
+    let (sender, receiver) = oneshot::channel();
+    let thread = std::thread::Builder::new().stack_size(CONVERTER_STACK);
+    thread.spawn(move || drop(sender.send(body.to_text()))).map_err(|_| Error::Conversion)?;
+    receiver.await.map_err(|_| Error::Conversion)?
+}
