@@ -1,1 +1,46 @@
-//! The SQLite store: every change of state is one named transaction.
+//! The SQLite store of one project: the only crate that knows SQL.
+//!
+//! Reads are methods of [`Db`]. Changes are named operations of [`Tx`], which also write the events that they cause;
+//! [`Store::write`] commits any number of them as one.
+
+#[macro_use]
+mod column;
+
+mod agents;
+mod approvals;
+mod bell;
+mod board;
+mod calls;
+mod clock;
+mod error;
+mod events;
+mod host_lock;
+mod inbox;
+mod jobs;
+mod mail;
+mod news;
+mod schedules;
+mod schema;
+mod sessions;
+mod slots;
+mod store;
+mod transcript;
+
+pub use agents::{Agent, AgentId, Kind, LEAD, NewAgent, Phase, Profile, Source, State, Trouble};
+pub use approvals::{Approval, ApprovalKind, Verdict};
+pub use bell::{Bell, Listener};
+pub use board::{Claimant, Ended, MAX_TASKS, NewTask, Status, Task, TaskEdit};
+pub use calls::{CallId, Output, PendingCall};
+pub use clock::{Clock, Millis, SystemClock, millis};
+pub use error::{Error, Result};
+pub use events::{Event, Logged};
+pub use host_lock::HostLock;
+pub use inbox::Letter;
+pub use jobs::{Job, JobKind, JobStatus, NewJob};
+pub use mail::{Mail, OpenRequest};
+pub use news::{News, message_id};
+pub use schedules::{NewSchedule, Schedule};
+pub use sessions::{Ending, Exit, Flags, Meter, OnAsk, Session, SessionKind};
+pub use slots::Slot;
+pub use store::{Change, Db, Store, Tx};
+pub use transcript::{Entry, EntryKind};

@@ -1,0 +1,379 @@
+//! Agents: who they are, where they stand in a turn, and their life cycle.
+
+use keepon_model::ToolSpec;
+use rusqlite::Row;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::column::{Json, json, json_or_none};
+use crate::{CallId, Db, Event, Millis, Output, Result, Tx, refuse};
+
+pub type AgentId = i64;
+
+pub const LEAD: &str = "lead";
+
+word_enum! {
+    Kind {
+        Lead = "lead",
+        Teammate = "teammate",
+        Subagent = "subagent",
+        /// The agent of one firing of a durable schedule.
+        Firing = "firing",
+    }
+}
+
+word_enum! {
+    Phase {
+        /// Between turns.
+        Idle = "idle",
+        /// The model is owed a request, once its calls are answered.
+        Open = "open",
+        /// The model has finished, and what follows from that is yet to be settled.
+        Ending = "ending",
+    }
+}
+
+word_enum! {
+    /// A host runs exactly the agents that are `Working`.
+    State { Working = "working", Idle = "idle", Waiting = "waiting", Shutdown = "shutdown" }
+}
+
+word_enum! {
+    #[derive(Default)]
+    Source {
+        #[default]
+        Spawned = "spawned",
+        Roster = "roster",
+        /// From `--workers`: it can take any task.
+        Worker = "worker",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Profile {
+    pub role: String,
+    /// Standing instructions, for the system prompt.
+    pub instructions: String,
+    pub capabilities: Vec<String>,
+    pub model: Option<String>,
+    pub plan_approval: bool,
+    pub source: Source,
+    /// The only tools that it may have.
+    pub tools: Option<Vec<String>>,
+    pub without_tools: Vec<String>,
+    /// It may only read.
+    pub read_only: bool,
+}
+
+/// Why a turn ended before the model had finished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub why: String,
+    /// A guard stopped it, as opposed to a failure.
+    pub limit: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub id: AgentId,
+    pub session: String,
+    pub name: String,
+    pub kind: Kind,
+    pub profile: Profile,
+    /// A subagent's caller, and the call that it answers.
+    pub parent: Option<AgentId>,
+    pub parent_call: Option<CallId>,
+    /// A firing's schedule.
+    pub schedule: Option<String>,
+    pub phase: Phase,
+    pub trouble: Option<Trouble>,
+    pub state: State,
+    pub since: Millis,
+    pub waiting_for: Option<String>,
+    /// The first transcript entry that the model still sees.
+    pub window_start: i64,
+    pub cost: f64,
+    /// The size of its last request with the reply.
+    pub context_tokens: u32,
+    /// It was shut down on purpose, so only mail revives it.
+    pub dismissed: bool,
+    /// It has been asked to shut down, and is stopped by force at this time.
+    pub dismiss_at: Option<Millis>,
+    /// A person has asked to cut its turn short.
+    pub interrupted: bool,
+    /// A person has asked for a compaction.
+    pub compact: bool,
+}
+
+pub struct NewAgent<'a> {
+    pub name: &'a str,
+    pub kind: Kind,
+    pub profile: Profile,
+    pub parent: Option<(AgentId, CallId)>,
+    pub schedule: Option<&'a str>,
+}
+
+impl<'a> NewAgent<'a> {
+    pub fn new(name: &'a str, kind: Kind, profile: Profile) -> Self {
+        Self { name, kind, profile, parent: None, schedule: None }
+    }
+}
+
+pub(crate) fn read(row: &Row) -> rusqlite::Result<Agent> {
+    Ok(Agent {
+        id: row.get("id")?,
+        session: row.get("session")?,
+        name: row.get("name")?,
+        kind: row.get("kind")?,
+        profile: json(row, "profile")?,
+        parent: row.get("parent")?,
+        parent_call: row.get("parent_call")?,
+        schedule: row.get("schedule")?,
+        phase: row.get("phase")?,
+        trouble: json_or_none(row, "trouble")?,
+        state: row.get("state")?,
+        since: row.get("since")?,
+        waiting_for: row.get("waiting_for")?,
+        window_start: row.get("window_start")?,
+        cost: row.get("cost")?,
+        context_tokens: row.get("context_tokens")?,
+        dismissed: row.get("dismissed")?,
+        dismiss_at: row.get("dismiss_at")?,
+        interrupted: row.get("interrupted")?,
+        compact: row.get("compact")?,
+    })
+}
+
+impl Db {
+    pub fn agent(&self, id: AgentId) -> Result<Agent> {
+        Ok(self.row("SELECT * FROM agents WHERE id = ?", [id], read)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    pub fn find_agent(&self, session: &str, name: &str) -> Result<Option<Agent>> {
+        self.row("SELECT * FROM agents WHERE session = ? AND name = ? COLLATE NOCASE", [session, name], read)
+    }
+
+    /// An unknown name is refused with the known ones.
+    pub fn agent_named(&self, session: &str, name: &str) -> Result<Agent> {
+        if let Some(agent) = self.find_agent(session, name)? {
+            return Ok(agent);
+        }
+        let known: Vec<_> = self.present_agents(session)?.into_iter().take(50).map(|agent| agent.name).collect();
+        refuse!("no agent is named `{name}`. The names are: {}", known.join(", "))
+    }
+
+    pub fn lead(&self, session: &str) -> Result<Agent> {
+        self.agent_named(session, LEAD)
+    }
+
+    /// All that the session has ever had, oldest first.
+    pub fn agents(&self, session: &str) -> Result<Vec<Agent>> {
+        self.rows("SELECT * FROM agents WHERE session = ? ORDER BY id", [session], read)
+    }
+
+    /// The lead, the teammates, and the subagents and firings that have not finished.
+    pub fn present_agents(&self, session: &str) -> Result<Vec<Agent>> {
+        let sql = "SELECT * FROM agents WHERE session = ? AND (state <> 'shutdown' OR kind = 'teammate') ORDER BY id";
+        self.rows(sql, [session], read)
+    }
+
+    pub fn agents_in(&self, session: &str, state: State, kind: Kind) -> Result<Vec<Agent>> {
+        let sql = "SELECT * FROM agents WHERE session = ? AND state = ? AND kind = ? ORDER BY since, id";
+        self.rows(sql, (session, state, kind), read)
+    }
+
+    pub fn working_agents(&self, session: &str) -> Result<Vec<AgentId>> {
+        self.values("SELECT id FROM agents WHERE session = ? AND state = 'working'", [session])
+    }
+
+    /// Those that have been asked to shut down, or interrupted.
+    pub fn agents_to_stop(&self, session: &str) -> Result<Vec<Agent>> {
+        let sql = "SELECT * FROM agents INDEXED BY agents_to_stop
+                   WHERE session = ? AND (dismiss_at IS NOT NULL OR interrupted)";
+        self.rows(sql, [session], read)
+    }
+
+    /// The agent and its unfinished subagents.
+    pub fn family(&self, agent: AgentId) -> Result<Vec<AgentId>> {
+        let children = self.values("SELECT id FROM agents WHERE parent = ? AND state <> 'shutdown'", [agent])?;
+        Ok([vec![agent], children].concat())
+    }
+
+    pub fn has_teammates(&self, session: &str) -> Result<bool> {
+        self.any("SELECT 1 FROM agents WHERE session = ? AND kind = 'teammate'", [session])
+    }
+
+    /// The teammates that count against `team.max_agents`.
+    pub fn team_size(&self, session: &str) -> Result<usize> {
+        self.count("SELECT count(*) FROM agents WHERE session = ? AND kind = 'teammate' AND NOT dismissed", [session])
+    }
+
+    pub fn team_is_quiet(&self, session: &str) -> Result<bool> {
+        let busy = "SELECT 1 FROM agents WHERE session = ? AND state IN ('working', 'waiting') AND kind = 'teammate'";
+        Ok(!self.any(busy, [session])?)
+    }
+
+    /// When the teammate that has been idle longest fell idle.
+    pub fn idle_since(&self, session: &str) -> Result<Option<Millis>> {
+        self.value(
+            "SELECT min(since) FROM agents WHERE session = ? AND state = 'idle' AND kind = 'teammate'",
+            [session],
+        )
+    }
+
+    /// The agent's system prompt and the id of its tool list, once they are fixed.
+    pub fn prompt(&self, agent: AgentId) -> Result<Option<(String, i64)>> {
+        self.row("SELECT system, toolset FROM prompts WHERE agent = ?", [agent], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    pub fn toolset(&self, id: i64) -> Result<Vec<ToolSpec>> {
+        Ok(self
+            .value::<Json<_>>("SELECT specs FROM toolsets WHERE id = ?", [id])?
+            .map(|json| json.0)
+            .unwrap_or_default())
+    }
+
+    /// A value that some feature keeps for one agent.
+    pub fn fact<T: DeserializeOwned>(&self, agent: AgentId, key: &str) -> Result<Option<T>> {
+        Ok(self
+            .value::<Json<T>>("SELECT value FROM facts WHERE agent = ? AND key = ?", (agent, key))?
+            .map(|json| json.0))
+    }
+
+    /// What a resting agent expects to hear of: a parked call, its background jobs, or answers to its requests.
+    pub fn awaited(&self, agent: &Agent) -> Result<Option<String>> {
+        if let Some(reason) = self.value("SELECT waiting_for FROM calls WHERE agent = ? ORDER BY id", [agent.id])? {
+            return Ok(Some(reason));
+        }
+        let jobs = self.live_jobs_of(agent)?.into_iter().filter(|job| job.holds_the_run()).filter_map(|job| job.name);
+        let requests = self.requests_of(agent.id)?.into_iter().filter(|request| request.deadline.is_some());
+        let all: Vec<_> = jobs.chain(requests.map(|request| format!("an answer from {}", request.askee))).collect();
+        Ok((!all.is_empty()).then(|| all.join(", ")))
+    }
+}
+
+impl Tx<'_> {
+    pub fn create_agent(&self, session: &str, new: &NewAgent) -> Result<Agent> {
+        if let Some(other) = self.find_agent(session, new.name)? {
+            refuse!("the name `{}` is in use. Pick another, or send that agent a message", other.name);
+        }
+        let (parent, call) = new.parent.unzip();
+        let id = self.insert(
+            "INSERT INTO agents (session, name, kind, profile, parent, parent_call, schedule, since)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (session, new.name, new.kind, self.scrubbed(&new.profile)?, parent, call, new.schedule, self.now),
+        )?;
+        let agent = self.agent(id)?;
+        if new.kind == Kind::Teammate {
+            self.log(&agent, &Event::AgentState { state: State::Idle, waiting_for: None })?;
+        }
+        self.stir();
+        Ok(agent)
+    }
+
+    /// A teammate is (again) part of the team, with this profile. Its prompt stays as it was.
+    pub fn reinstate(&self, agent: AgentId, profile: &Profile) -> Result<()> {
+        self.stir();
+        self.run("UPDATE agents SET profile = ?, dismissed = 0, dismiss_at = NULL WHERE id = ?", (Json(profile), agent))
+            .map(drop)
+    }
+
+    pub fn fix_prompt(&self, agent: AgentId, system: &str, tools: &[ToolSpec]) -> Result<()> {
+        let specs = self.scrubbed(&tools)?;
+        self.run("INSERT OR IGNORE INTO toolsets (specs) VALUES (?)", [&specs])?;
+        let sql = "INSERT OR IGNORE INTO prompts SELECT ?, ?, id FROM toolsets WHERE specs = ?";
+        self.run(sql, (agent, self.scrub(system.into()), specs)).map(drop)
+    }
+
+    pub fn set_fact(&self, agent: AgentId, key: &str, value: &impl Serialize) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)", (agent, key, self.scrubbed(value)?)).map(drop)
+    }
+
+    pub fn set_phase(&self, agent: AgentId, phase: Phase) -> Result<()> {
+        self.run("UPDATE agents SET phase = ?, trouble = NULL WHERE id = ?", (phase, agent)).map(drop)
+    }
+
+    /// Ends the turn before the model has finished.
+    pub fn abandon_turn(&self, agent: AgentId, trouble: &Trouble) -> Result<()> {
+        self.run("UPDATE agents SET phase = 'ending', trouble = ? WHERE id = ?", (self.scrubbed(trouble)?, agent))
+            .map(drop)
+    }
+
+    pub fn set_state(&self, agent: AgentId, state: State, waiting_for: Option<&str>) -> Result<()> {
+        let changed = self.run(
+            "UPDATE agents SET state = ?1, waiting_for = ?2, since = ?3 WHERE id = ?4 AND (state, waiting_for) IS NOT (?1, ?2)",
+            (state, waiting_for, self.now, agent),
+        )?;
+        if changed > 0 {
+            self.stir();
+            self.log(&self.agent(agent)?, &Event::AgentState { state, waiting_for: waiting_for.map(Into::into) })?;
+        }
+        Ok(())
+    }
+
+    /// Has its host look at what the agent should do next.
+    pub fn wake(&self, agent: AgentId) -> Result<()> {
+        self.set_state(agent, State::Working, None)
+    }
+
+    /// The agent has nothing to do for now.
+    pub fn rest(&self, agent: &Agent) -> Result<()> {
+        match self.awaited(agent)? {
+            _ if agent.dismissed => self.set_state(agent.id, State::Shutdown, None),
+            Some(what) => self.set_state(agent.id, State::Waiting, Some(&what)),
+            None => self.set_state(agent.id, State::Idle, None),
+        }
+    }
+
+    /// Asks an agent to shut down. Mail that it has not read yet is kept, and no longer wakes it.
+    pub fn request_dismissal(&self, agent: AgentId, deadline: Millis) -> Result<()> {
+        self.stir();
+        self.quieten(agent)?;
+        self.run("UPDATE agents SET dismiss_at = coalesce(dismiss_at, ?) WHERE id = ?", (deadline, agent)).map(drop)
+    }
+
+    /// Shuts an agent down until mail comes. `why` answers the calls that it leaves.
+    pub fn dismiss(&self, agent: AgentId, why: &str) -> Result<()> {
+        self.cut_turn(agent, why)?;
+        self.doom_jobs(agent, true)?;
+        self.run("UPDATE agents SET dismissed = 1, dismiss_at = NULL WHERE id = ?", [agent])?;
+        self.run("DELETE FROM schedules WHERE agent = ?", [agent])?;
+        self.run("DELETE FROM requests WHERE asker = ?", [agent])?;
+        self.run("UPDATE requests SET deadline = min(deadline, ?) WHERE askee = ?", (self.now, agent)).map(drop)
+    }
+
+    /// Asks the host to cut the agent's turn short.
+    pub fn interrupt(&self, agent: AgentId) -> Result<()> {
+        self.stir();
+        self.run("UPDATE agents SET interrupted = 1 WHERE id = ?", [agent]).map(drop)
+    }
+
+    /// Ends the turn now, with nothing to settle, leaving a valid history.
+    pub fn cut_turn(&self, agent: AgentId, why: &str) -> Result<()> {
+        self.cancel_calls(agent, why)?;
+        self.run(
+            "UPDATE agents SET phase = 'idle', trouble = NULL, interrupted = 0, compact = 0 WHERE id = ?",
+            [agent],
+        )?;
+        self.wake(agent)
+    }
+
+    /// Answers the agent's open calls with `why`, and stops the commands and subagents behind them.
+    pub fn cancel_calls(&self, agent: AgentId, why: &str) -> Result<()> {
+        for child in self.family(agent)?.into_iter().skip(1) {
+            self.quieten(child)?;
+            self.dismiss(child, why)?;
+        }
+        for call in self.pending_calls(agent)? {
+            self.release(call.id, &call.output.unwrap_or_else(|| Output::error(why)))?;
+        }
+        self.doom_jobs(agent, false)
+    }
+
+    /// Asks for a compaction before the agent's next request, or says that it has been done.
+    pub fn set_compact(&self, agent: AgentId, wanted: bool) -> Result<()> {
+        self.run("UPDATE agents SET compact = ? WHERE id = ?", (wanted, agent))?;
+        self.wake(agent)
+    }
+}

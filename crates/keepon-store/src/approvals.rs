@@ -1,0 +1,138 @@
+//! Questions that park a call until they are answered: permissions and plans.
+
+use rusqlite::Row;
+use serde::Serialize;
+
+use crate::column::{Json, json};
+use crate::{Agent, AgentId, CallId, Db, Event, Result, Tx, refuse};
+
+const ALWAYS: &str = "always_allowed";
+
+word_enum! {
+    ApprovalKind { Permission = "permission", Plan = "plan" }
+}
+
+word_enum! {
+    Verdict { Pending = "pending", Approved = "approved", Denied = "denied", Withdrawn = "withdrawn" }
+}
+
+/// In JSON as `keepon approvals` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Approval {
+    pub id: i64,
+    pub session: String,
+    pub agent: String,
+    pub kind: ApprovalKind,
+    pub summary: String,
+    /// The rules that `--always` would add.
+    pub rules: Vec<String>,
+    #[serde(skip)]
+    pub verdict: Verdict,
+    #[serde(skip)]
+    pub feedback: Option<String>,
+    #[serde(skip)]
+    agent_id: AgentId,
+    #[serde(skip)]
+    call: CallId,
+}
+
+macro_rules! approvals {
+    ($rest:literal) => {
+        concat!("SELECT approvals.*, name FROM approvals CROSS JOIN agents ON agents.id = agent WHERE ", $rest)
+    };
+}
+
+fn read(row: &Row) -> rusqlite::Result<Approval> {
+    Ok(Approval {
+        id: row.get("id")?,
+        session: row.get("session")?,
+        agent: row.get("name")?,
+        kind: row.get("kind")?,
+        summary: row.get("summary")?,
+        rules: json(row, "rules")?,
+        verdict: row.get("verdict")?,
+        feedback: row.get("feedback")?,
+        agent_id: row.get("agent")?,
+        call: row.get("call")?,
+    })
+}
+
+impl Db {
+    pub fn approval(&self, id: i64) -> Result<Approval> {
+        match self.row(approvals!("approvals.id = ?"), [id], read)? {
+            Some(approval) => Ok(approval),
+            None => refuse!("there is no question {id}; `keepon approvals` lists the open ones"),
+        }
+    }
+
+    /// The open questions of one session, or of all.
+    pub fn open_approvals(&self, session: Option<&str>) -> Result<Vec<Approval>> {
+        let mut open =
+            self.rows(approvals!("verdict = 'pending' AND (?1 IS NULL OR approvals.session = ?1)"), [session], read)?;
+        open.sort_by_key(|approval| approval.id);
+        Ok(open)
+    }
+
+    /// The questions that a call has raised, oldest first.
+    pub fn approvals_for(&self, call: CallId, kind: ApprovalKind) -> Result<Vec<Approval>> {
+        self.rows(approvals!("call = ? AND approvals.kind = ? ORDER BY approvals.id"), (call, kind), read)
+    }
+
+    /// The rules that `approve --always` has added.
+    pub fn always_allowed(&self) -> Result<Vec<String>> {
+        Ok(self.project_fact(ALWAYS)?.unwrap_or_default())
+    }
+}
+
+impl Tx<'_> {
+    /// Stores a question, and parks the call until it is answered. Returns its id.
+    pub fn ask(&self, agent: &Agent, call: CallId, kind: ApprovalKind, summary: &str, rules: &[String]) -> Result<i64> {
+        let id = self.insert(
+            "INSERT INTO approvals (session, agent, call, kind, summary, rules) VALUES (?, ?, ?, ?, ?, ?)",
+            (&agent.session, agent.id, call, kind, self.scrub(summary.into()), Json(rules)),
+        )?;
+        self.park(call, &format!("approval {id}"))?;
+        self.log(agent, &Event::Approval { id, kind, summary: summary.into(), verdict: Verdict::Pending })?;
+        Ok(id)
+    }
+
+    /// With `always`, later calls of the same kind are allowed in this project.
+    pub fn approve(&self, id: i64, always: bool, feedback: Option<&str>) -> Result<Approval> {
+        let approval = self.decide(id, Verdict::Approved, feedback)?;
+        if always {
+            let mut rules = self.always_allowed()?;
+            rules.extend(approval.rules.iter().cloned());
+            rules.sort();
+            rules.dedup();
+            self.set_project_fact(ALWAYS, &rules)?;
+        }
+        Ok(approval)
+    }
+
+    pub fn deny(&self, id: i64, feedback: Option<&str>) -> Result<Approval> {
+        self.decide(id, Verdict::Denied, feedback)
+    }
+
+    /// Takes back all that `approve --always` has allowed.
+    pub fn forget_always_allowed(&self) -> Result<()> {
+        self.set_project_fact(ALWAYS, &[""; 0])
+    }
+
+    fn decide(&self, id: i64, verdict: Verdict, feedback: Option<&str>) -> Result<Approval> {
+        let approval = self.approval(id)?;
+        if approval.verdict != Verdict::Pending {
+            refuse!("question {id} has already been {}", approval.verdict);
+        }
+        self.run("UPDATE approvals SET verdict = ?, feedback = ? WHERE id = ?", (verdict, feedback, id))?;
+        self.retract(&format!("plan {id}"))?;
+        self.unpark(approval.call)?;
+        let event = Event::Approval { id, kind: approval.kind, summary: approval.summary.clone(), verdict };
+        self.log(&self.agent(approval.agent_id)?, &event)?;
+        Ok(approval)
+    }
+
+    pub(crate) fn withdraw_question(&self, call: CallId) -> Result<()> {
+        let open = self.values("SELECT id FROM approvals WHERE call = ? AND verdict = 'pending'", [call])?;
+        open.into_iter().try_for_each(|id| self.decide(id, Verdict::Withdrawn, None).map(drop))
+    }
+}

@@ -1,0 +1,222 @@
+//! The task board: its types and reads. `planning` changes what the tasks are, and `progress` who works on them.
+
+mod planning;
+mod progress;
+
+use std::collections::BTreeMap;
+
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+
+pub use self::planning::{MAX_TASKS, NewTask, TaskEdit};
+pub use self::progress::Claimant;
+use crate::column::{Json, json};
+use crate::{Agent, AgentId, Db, Event, Result, Tx, refuse};
+
+word_enum! {
+    #[derive(Default)]
+    Status {
+        #[default]
+        Pending = "pending",
+        InProgress = "in_progress",
+        Completed = "completed",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+}
+
+/// In JSON as the commands and `taskboard.json` show it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Task {
+    pub id: String,
+    pub subject: String,
+    pub description: String,
+    pub status: Status,
+    pub owner: Option<String>,
+    #[serde(rename = "blockedBy")]
+    pub blocked_by: Vec<String>,
+    pub needs: Vec<String>,
+    pub check: Option<String>,
+    pub priority: i64,
+    /// Those that have failed.
+    pub attempts: u32,
+    pub result: Option<String>,
+    pub ready: bool,
+    pub notes: Vec<String>,
+    /// Its place in the landing queue, or what keeps it from landing.
+    pub landing: Option<String>,
+    /// The commit that it landed as.
+    pub commit: Option<String>,
+    /// The branch that holds its unlanded work.
+    pub branch: Option<String>,
+    /// A check passed before it was completed.
+    pub checked: bool,
+    /// The session that worked on it last.
+    #[serde(skip)]
+    pub session: Option<String>,
+    /// The agent that has it in progress.
+    #[serde(skip)]
+    pub holder: Option<AgentId>,
+    /// The host gave it to its holder.
+    #[serde(skip)]
+    pub assigned: bool,
+    #[serde(skip)]
+    pub plan_approved: bool,
+    /// A commit that may have landed although the task is not marked completed.
+    #[serde(skip)]
+    pub candidate: Option<String>,
+}
+
+/// How a teammate's task ended, for the lead.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ended {
+    pub id: String,
+    pub status: Status,
+    pub owner: String,
+    pub text: String,
+}
+
+fn read(row: &Row) -> rusqlite::Result<Task> {
+    let status = row.get("status")?;
+    Ok(Task {
+        id: row.get("id")?,
+        subject: row.get("subject")?,
+        description: row.get("description")?,
+        status,
+        owner: row.get("owner")?,
+        blocked_by: json(row, "blocked_by")?,
+        needs: json(row, "needs")?,
+        check: row.get("check_command")?,
+        priority: row.get("priority")?,
+        attempts: row.get("attempts")?,
+        result: row.get("result")?,
+        ready: status == Status::Pending && row.get::<_, i64>("unmet")? == 0,
+        notes: json(row, "notes")?,
+        landing: row.get("progress")?,
+        commit: row.get("landed")?,
+        branch: row.get("branch")?,
+        checked: row.get("checked")?,
+        session: row.get("session")?,
+        holder: row.get("holder")?,
+        assigned: row.get("assigned")?,
+        plan_approved: row.get("plan_approved")?,
+        candidate: row.get("candidate")?,
+    })
+}
+
+impl Db {
+    pub fn find_task(&self, id: &str) -> Result<Option<Task>> {
+        self.row("SELECT * FROM tasks WHERE id = ?", [id], read)
+    }
+
+    pub fn task(&self, id: &str) -> Result<Task> {
+        match self.find_task(id)? {
+            Some(task) => Ok(task),
+            None => refuse!("there is no task `{id}` on the board"),
+        }
+    }
+
+    /// The whole board, oldest first.
+    pub fn tasks(&self) -> Result<Vec<Task>> {
+        self.rows("SELECT * FROM tasks ORDER BY seq", [], read)
+    }
+
+    /// Up to `most` tasks with this status, oldest first.
+    pub fn tasks_with(&self, status: Status, most: u32) -> Result<Vec<Task>> {
+        self.rows("SELECT * FROM tasks WHERE status = ? ORDER BY seq LIMIT ?", (status, most), read)
+    }
+
+    /// The tasks with this status that the session worked on last.
+    pub fn tasks_of(&self, session: &str, status: Status) -> Result<Vec<Task>> {
+        self.rows("SELECT * FROM tasks WHERE status = ? AND session = ? ORDER BY seq", (status, session), read)
+    }
+
+    /// Up to `most` ready tasks after the first `skip`, in the order in which they are taken.
+    pub fn ready_tasks(&self, skip: u32, most: u32) -> Result<Vec<Task>> {
+        let sql = "SELECT * FROM tasks INDEXED BY tasks_ready WHERE status = 'pending' AND unmet = 0
+                   ORDER BY priority DESC, seq LIMIT ? OFFSET ?";
+        self.rows(sql, (most, skip), read)
+    }
+
+    pub fn held_task(&self, agent: AgentId) -> Result<Option<Task>> {
+        self.row("SELECT * FROM tasks WHERE holder = ? ORDER BY seq", [agent], read)
+    }
+
+    /// A lead may hold several.
+    pub fn held_tasks(&self, agent: AgentId) -> Result<Vec<Task>> {
+        self.rows("SELECT * FROM tasks WHERE holder = ? ORDER BY seq", [agent], read)
+    }
+
+    /// How many tasks have each status.
+    pub fn task_counts(&self) -> Result<BTreeMap<Status, usize>> {
+        let count = |&status| Ok((status, self.count("SELECT count(*) FROM tasks WHERE status = ?", [status])?));
+        Status::ALL.iter().map(count).collect()
+    }
+
+    pub fn has_tasks(&self) -> Result<bool> {
+        self.any("SELECT 1 FROM tasks", [])
+    }
+
+    /// A number that changes whenever the board does.
+    pub fn board_version(&self) -> Result<i64> {
+        Ok(self.project_fact("board_version")?.unwrap_or(0))
+    }
+
+    /// The prerequisites of `task` that are not completed.
+    pub fn blockers(&self, task: &Task) -> Result<Vec<Task>> {
+        let all = task.blocked_by.iter().map(|id| self.task(id)).collect::<Result<Vec<_>>>()?;
+        Ok(all.into_iter().filter(|blocker| blocker.status != Status::Completed).collect())
+    }
+
+    /// The teammates that can be given a task, longest idle first.
+    pub fn free_teammates(&self, session: &str) -> Result<Vec<Agent>> {
+        self.rows(
+            "SELECT * FROM agents WHERE session = ? AND state IN ('idle', 'shutdown') AND kind = 'teammate'
+             AND NOT dismissed AND dismiss_at IS NULL AND NOT EXISTS (SELECT 1 FROM tasks WHERE holder = agents.id)
+             ORDER BY since, id",
+            [session],
+            crate::agents::read,
+        )
+    }
+
+    /// The other sessions that hold a task, or a worktree with work in it.
+    pub fn other_holders(&self, session: &str) -> Result<Vec<String>> {
+        self.values(
+            "SELECT session FROM tasks WHERE status = 'in_progress' AND session <> ?1
+             UNION SELECT session FROM slots WHERE task IS NOT NULL AND session <> ?1",
+            [session],
+        )
+    }
+
+    /// Whether a task has ended since the lead's last update, or with `failed` whether one has failed.
+    pub fn has_unheard(&self, session: &str, failed: bool) -> Result<bool> {
+        self.any("SELECT 1 FROM unheard WHERE session = ? AND failed >= ?", (session, failed))
+    }
+}
+
+impl Tx<'_> {
+    /// The endings that the lead has not been told, which now count as told.
+    pub fn take_unheard(&self, session: &str) -> Result<Vec<Ended>> {
+        let ended = self.values::<Json<Ended>>("SELECT ended FROM unheard WHERE session = ? ORDER BY id", [session])?;
+        self.run("DELETE FROM unheard WHERE session = ?", [session])?;
+        Ok(ended.into_iter().map(|json| json.0).collect())
+    }
+
+    fn touch_board(&self) -> Result<()> {
+        self.stir();
+        self.set_project_fact("board_version", &(self.board_version()? + 1))
+    }
+
+    /// Logs the task as it now is, in the session of `by`, else in the one that worked on it last.
+    fn announce(&self, id: &str, by: Option<&Agent>, detail: Option<&str>) -> Result<Task> {
+        let task = self.task(id)?;
+        let Task { id, subject, status, owner, .. } = task.clone();
+        let event = Event::Task { id, subject, status, owner, detail: detail.map(Into::into) };
+        match by {
+            Some(agent) => self.log(agent, &event)?,
+            None => self.log_as(task.session.as_deref(), "user", &event)?,
+        }
+        self.touch_board()?;
+        Ok(task)
+    }
+}

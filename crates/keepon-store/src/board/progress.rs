@@ -1,0 +1,203 @@
+//! A task's way from pending to its end. Only these operations change its status, and each checks it first.
+
+use super::planning::MAX_TEXT_BYTES;
+use super::{Ended, Status, Task};
+use crate::column::Json;
+use crate::{Agent, Kind, News, Result, Tx, refuse};
+
+/// Who takes a task.
+#[derive(Clone, Copy)]
+pub enum Claimant<'a> {
+    /// An agent, by its own call.
+    Agent(&'a Agent),
+    /// A teammate that the host chose.
+    Assignee(&'a Agent),
+    /// A person or another program.
+    Outside(&'a str),
+}
+
+impl Tx<'_> {
+    pub fn claim(&self, id: &str, claimant: Claimant) -> Result<Task> {
+        let task = self.task(id)?;
+        match (task.status, &task.owner) {
+            (Status::Pending, _) => self.require_unblocked(&task)?,
+            (Status::InProgress, Some(owner)) => refuse!("task `{id}` is in progress, held by {owner}"),
+            (status, _) => refuse!("task `{id}` is {status}, and only a pending task can be claimed"),
+        }
+        let (name, agent) = match claimant {
+            Claimant::Agent(agent) | Claimant::Assignee(agent) => (agent.name.as_str(), Some(agent)),
+            Claimant::Outside(name) => (name, None),
+        };
+        self.run(
+            "UPDATE tasks SET status = 'in_progress', owner = ?, session = ?, holder = ?, assigned = ?, reminders = 0,
+             refusals = 0, plan_approved = 0 WHERE id = ?",
+            (name, agent.map(|a| &a.session), agent.map(|a| a.id), matches!(claimant, Claimant::Assignee(_)), id),
+        )?;
+        self.announce(id, agent, None)
+    }
+
+    fn require_unblocked(&self, task: &Task) -> Result<()> {
+        let blockers = self.blockers(task)?;
+        if !blockers.is_empty() {
+            let named: Vec<_> =
+                blockers.iter().take(20).map(|blocker| format!("{} ({})", blocker.id, blocker.status)).collect();
+            refuse!("task `{}` is blocked by {}", task.id, named.join(", "));
+        }
+        Ok(())
+    }
+
+    /// The task, if `by` may complete it. `None` is a person, who may complete any that is not blocked or over.
+    pub fn completable(&self, id: &str, by: Option<&Agent>) -> Result<Task> {
+        let task = self.task(id)?;
+        match (task.status, by) {
+            (Status::InProgress, Some(agent)) if task.holder != Some(agent.id) => {
+                refuse!(
+                    "task `{id}` is held by {}, and only its owner completes it",
+                    task.owner.as_deref().unwrap_or("another")
+                )
+            }
+            (Status::InProgress, _) => {}
+            (Status::Pending, Some(_)) => {
+                refuse!("task `{id}` is not yours: it is pending. Take it with claim_task first")
+            }
+            (Status::Pending | Status::Failed, None) => self.require_unblocked(&task)?,
+            (status, _) => refuse!("task `{id}` is {status}"),
+        }
+        Ok(task)
+    }
+
+    /// Marks a task completed; the caller has run its checks. Returns the tasks that became ready.
+    pub fn complete(&self, id: &str, by: Option<&Agent>, result: Option<&str>, checked: bool) -> Result<Vec<String>> {
+        let task = self.completable(id, by)?;
+        let result = result.map(|result| self.scrub(result[..result.floor_char_boundary(MAX_TEXT_BYTES)].into()));
+        self.run("UPDATE tasks SET result = ?, checked = ? WHERE id = ?", (&result, checked, id))?;
+        self.leave(&task, Status::Completed, by, result.as_deref())?;
+        self.run("UPDATE sessions SET failed_in_a_row = '[]' WHERE id = ?", [&task.session])?;
+        self.run("UPDATE tasks SET unmet = unmet - 1 WHERE id IN (SELECT task FROM edges WHERE blocker = ?)", [id])?;
+        self.values(
+            "SELECT id FROM edges CROSS JOIN tasks ON id = task WHERE blocker = ? AND status = 'pending' AND unmet = 0 ORDER BY seq",
+            [id],
+        )
+    }
+
+    /// The holder's attempt has failed. The task is pending again, or failed after `max_attempts`.
+    pub fn fail_attempt(&self, task: &Task, holder: &Agent, why: &str, max_attempts: u32) -> Result<Status> {
+        let status = if task.attempts.saturating_add(1) >= max_attempts { Status::Failed } else { Status::Pending };
+        self.run("UPDATE tasks SET attempts = attempts + 1 WHERE id = ?", [&task.id])?;
+        self.add_note(
+            &task.id,
+            Some(&format!("Attempt {} by {} failed: {why}", task.attempts.saturating_add(1), holder.name)),
+        )?;
+        self.run(
+            "UPDATE sessions SET failed_in_a_row = json_insert(failed_in_a_row, '$[#]', ?) WHERE id = ?",
+            [&task.id, &holder.session],
+        )?;
+        self.leave(task, status, Some(holder), Some(why))?;
+        Ok(status)
+    }
+
+    /// Makes a task in progress pending again, at no cost in attempts.
+    pub fn release_task(&self, task: &Task, by: Option<&Agent>, why: &str) -> Result<()> {
+        if task.status != Status::InProgress {
+            refuse!("task `{}` is {}, not in progress", task.id, task.status);
+        }
+        self.add_note(&task.id, Some(why))?;
+        self.leave(task, Status::Pending, by, Some(why))
+    }
+
+    /// Ends a task as `Failed` or `Cancelled`. What depends on it stays blocked.
+    pub fn give_up(&self, id: &str, status: Status, by: Option<&Agent>, note: Option<&str>) -> Result<()> {
+        let task = self.task(id)?;
+        if task.status == Status::Completed || task.status == status {
+            refuse!("task `{id}` is {} already", task.status);
+        }
+        self.add_note(id, note)?;
+        self.leave(&task, status, by, note)
+    }
+
+    /// Makes a failed or cancelled task pending, with all its attempts before it.
+    pub fn retry(&self, id: &str, by: Option<&Agent>, note: Option<&str>) -> Result<()> {
+        let task = self.task(id)?;
+        if !matches!(task.status, Status::Failed | Status::Cancelled) {
+            refuse!("task `{id}` is {}, and only a failed or cancelled task can be retried", task.status);
+        }
+        self.run("UPDATE tasks SET attempts = 0 WHERE id = ?", [id])?;
+        self.run("UPDATE sessions SET failed_in_a_row = '[]' WHERE id = ?", [&task.session])?;
+        self.add_note(id, note)?;
+        self.leave(&task, Status::Pending, by, note)
+    }
+
+    /// Moves a task to any status but in progress, and tells whom that concerns.
+    fn leave(&self, task: &Task, status: Status, by: Option<&Agent>, detail: Option<&str>) -> Result<()> {
+        let owner = task.owner.as_ref().filter(|_| status != Status::Pending);
+        self.run(
+            "UPDATE tasks SET status = ?, owner = ?, holder = NULL, progress = NULL WHERE id = ?",
+            (status, owner, &task.id),
+        )?;
+        self.announce(&task.id, by, detail)?;
+        let Some(holder) = task.holder.map(|id| self.agent(id)).transpose()? else { return Ok(()) };
+        let unread = self.retract(&format!("task {}", task.id))?;
+        let never_told = unread.iter().any(|letter| matches!(letter.news, News::TaskAssigned { .. }));
+        if by.is_none_or(|agent| agent.id != holder.id) && !never_told {
+            self.withdraw(task, &holder, status, detail)?;
+        }
+        if holder.kind == Kind::Teammate && status != Status::Pending {
+            let ended =
+                Ended { id: task.id.clone(), status, owner: holder.name, text: detail.unwrap_or_default().into() };
+            let values = (&holder.session, status == Status::Failed, Json(ended));
+            self.run("INSERT INTO unheard (session, failed, ended) VALUES (?, ?, ?)", values)?;
+        }
+        Ok(())
+    }
+
+    fn withdraw(&self, task: &Task, holder: &Agent, status: Status, detail: Option<&str>) -> Result<()> {
+        let text = format!(
+            "Task {} is no longer yours: it is now {status}. Stop working on it. {}",
+            task.id,
+            detail.unwrap_or_default()
+        );
+        // All that a teammate does is for its task, and its worktree may soon be another's.
+        if holder.kind == Kind::Teammate {
+            self.cancel_calls(holder.id, &format!("Interrupted: task {} was withdrawn from you.", task.id))?;
+            self.doom_jobs(holder.id, true)?;
+            self.wake(holder.id)?;
+        }
+        self.post(holder.id, &News::TaskWithdrawn { id: task.id.clone(), text: text.trim_end().into() }).map(drop)
+    }
+
+    /// Counts one more reminder to the holder, and returns how many that makes.
+    pub fn count_reminder(&self, id: &str) -> Result<usize> {
+        self.count("UPDATE tasks SET reminders = reminders + 1 WHERE id = ? RETURNING reminders", [id])
+    }
+
+    /// Counts one more refusal to complete the task, and returns how many that makes in this attempt.
+    pub fn count_refusal(&self, id: &str) -> Result<usize> {
+        self.count("UPDATE tasks SET refusals = refusals + 1 WHERE id = ? RETURNING refusals", [id])
+    }
+
+    pub fn approve_plan(&self, id: &str) -> Result<()> {
+        self.run("UPDATE tasks SET plan_approved = 1 WHERE id = ?", [id]).map(drop)
+    }
+
+    /// Shows where a task in progress stands in the landing queue.
+    pub fn set_landing(&self, id: &str, place: Option<&str>) -> Result<()> {
+        self.run("UPDATE tasks SET progress = ? WHERE id = ? AND status = 'in_progress'", (place, id))?;
+        self.touch_board()
+    }
+
+    /// Stores a commit's id before it is put on the branch.
+    pub fn set_candidate(&self, id: &str, commit: Option<&str>) -> Result<()> {
+        self.run("UPDATE tasks SET candidate = ? WHERE id = ?", (commit, id)).map(drop)
+    }
+
+    pub fn set_landed(&self, id: &str, commit: &str) -> Result<()> {
+        self.run("UPDATE tasks SET landed = ?, candidate = NULL, branch = NULL WHERE id = ?", [commit, id])?;
+        self.touch_board()
+    }
+
+    /// Names the branch that holds the task's unlanded work, or says that none does.
+    pub fn set_branch(&self, id: &str, branch: Option<&str>) -> Result<()> {
+        self.run("UPDATE tasks SET branch = ? WHERE id = ?", (branch, id))?;
+        self.touch_board()
+    }
+}

@@ -1,0 +1,118 @@
+//! Tool calls that have no result yet. Each is answered exactly once, under keepon's own id.
+
+use keepon_model::{Block, Call, Image, Message, ToolResult};
+use rusqlite::Row;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::column::{json, json_or_none};
+use crate::{AgentId, Db, EntryKind, Event, Result, Tx};
+
+pub type CallId = i64;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    pub text: String,
+    pub images: Vec<Image>,
+    pub is_error: bool,
+    /// For people only: what an edit changed.
+    pub diff: Option<String>,
+}
+
+impl Output {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PendingCall {
+    pub id: CallId,
+    pub agent: AgentId,
+    pub call: Call,
+    notes: Map<String, Value>,
+    /// Why it is parked.
+    pub waiting_for: Option<String>,
+    /// The result of a held call, which the model has not been given yet.
+    pub output: Option<Output>,
+}
+
+impl PendingCall {
+    /// What an earlier try at this call left with [`Tx::note_call`].
+    pub fn noted<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        T::deserialize(self.notes.get(key)?).ok()
+    }
+}
+
+fn read(row: &Row) -> rusqlite::Result<PendingCall> {
+    Ok(PendingCall {
+        id: row.get("id")?,
+        agent: row.get("agent")?,
+        call: json(row, "call")?,
+        notes: json(row, "notes")?,
+        waiting_for: row.get("waiting_for")?,
+        output: json_or_none(row, "output")?,
+    })
+}
+
+impl Db {
+    pub fn pending_calls(&self, agent: AgentId) -> Result<Vec<PendingCall>> {
+        self.rows("SELECT * FROM calls WHERE agent = ? ORDER BY id", [agent], read)
+    }
+
+    pub fn pending_call(&self, id: CallId) -> Result<Option<PendingCall>> {
+        self.row("SELECT * FROM calls WHERE id = ?", [id], read)
+    }
+}
+
+impl Tx<'_> {
+    /// Gives a call its result. A call that has one already keeps it.
+    pub fn answer(&self, id: CallId, output: &Output) -> Result<()> {
+        if !self.any("SELECT 1 FROM calls WHERE id = ? AND held", [id])? {
+            return self.release(id, output);
+        }
+        self.run("UPDATE calls SET output = coalesce(output, ?) WHERE id = ?", (self.scrubbed(output)?, id))?;
+        self.unpark(id)
+    }
+
+    /// Makes [`Tx::answer`] keep the result back until [`Tx::release`], so that something can run between the two.
+    pub fn hold(&self, id: CallId) -> Result<()> {
+        self.run("UPDATE calls SET held = 1 WHERE id = ?", [id]).map(drop)
+    }
+
+    /// Puts the result into the transcript.
+    pub fn release(&self, id: CallId, output: &Output) -> Result<()> {
+        let Some(pending) = self.pending_call(id)? else { return Ok(()) };
+        let Output { text, images, is_error, diff } = output.clone();
+        let result = ToolResult { call_id: pending.call.id.clone(), text: text.clone(), images, is_error };
+        self.append(pending.agent, EntryKind::Result, &Message::user(vec![Block::Result(result)]))?;
+        self.run("DELETE FROM calls WHERE id = ?", [id])?;
+        if pending.waiting_for.is_some() {
+            self.withdraw_question(id)?;
+            self.wake(pending.agent)?;
+        }
+        let Call { id, name, .. } = pending.call;
+        self.log(&self.agent(pending.agent)?, &Event::ToolResult { id, name, text, is_error, diff })
+    }
+
+    /// Leaves a note for the try that follows a kill.
+    pub fn note_call(&self, id: CallId, key: &str, value: &impl Serialize) -> Result<()> {
+        let sql = "UPDATE calls SET notes = json_set(notes, '$.' || ?, json(?)) WHERE id = ?";
+        self.run(sql, (key, self.scrubbed(value)?, id)).map(drop)
+    }
+
+    /// The call is not tried again until it is unparked or answered.
+    pub fn park(&self, id: CallId, waiting_for: &str) -> Result<()> {
+        self.run("UPDATE calls SET waiting_for = ? WHERE id = ?", (waiting_for, id)).map(drop)
+    }
+
+    pub fn unpark(&self, id: CallId) -> Result<()> {
+        let sql = "UPDATE calls SET waiting_for = NULL WHERE id = ? AND waiting_for IS NOT NULL RETURNING agent";
+        self.values(sql, [id])?.into_iter().try_for_each(|agent| self.wake(agent))
+    }
+}

@@ -1,0 +1,215 @@
+//! Schedules. Firing one moves its next time and posts its prompt in one transaction, so it fires once.
+
+use keepon_cron::Cron;
+use rusqlite::Row;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use crate::{Agent, AgentId, Db, Error, Millis, News, Result, Tx, refuse};
+
+const MAX_SCHEDULES: usize = 1000;
+const MAX_PROMPT_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schedule {
+    pub id: String,
+    /// `None` for a durable one, which belongs to the project.
+    pub session: Option<String>,
+    pub agent: Option<AgentId>,
+    /// `None` for one that fires at a given time.
+    pub cron: Option<String>,
+    pub prompt: String,
+    pub recurring: bool,
+    pub timezone: String,
+    pub next: Millis,
+    pub last_answer: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NewSchedule<'a> {
+    pub id: Option<&'a str>,
+    pub cron: Option<&'a str>,
+    pub at: Option<&'a str>,
+    pub prompt: &'a str,
+    pub recurring: Option<bool>,
+    pub timezone: Option<&'a str>,
+    /// `None` makes it durable.
+    pub owner: Option<&'a Agent>,
+}
+
+impl Schedule {
+    pub fn next_text(&self) -> String {
+        keepon_cron::rfc3339(self.next, &self.timezone)
+    }
+
+    /// When it fires, in plain words.
+    pub fn in_words(&self) -> String {
+        match self.pattern() {
+            Some(cron) if self.recurring => format!("{} ({})", cron.describe(), self.timezone),
+            _ => "once".into(),
+        }
+    }
+
+    fn pattern(&self) -> Option<Cron> {
+        Cron::parse(self.cron.as_deref()?, &self.timezone).ok()
+    }
+}
+
+/// As `keepon cron list` prints it, and `cron import` reads it.
+impl Serialize for Schedule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("id", &self.id)?;
+        map.serialize_entry("cron", &self.cron)?;
+        map.serialize_entry("at", &self.cron.is_none().then(|| self.next_text()))?;
+        map.serialize_entry("prompt", &self.prompt)?;
+        map.serialize_entry("recurring", &self.recurring)?;
+        map.serialize_entry("durable", &self.session.is_none())?;
+        map.serialize_entry("timezone", &self.timezone)?;
+        map.serialize_entry("next", &self.next_text())?;
+        map.end()
+    }
+}
+
+fn read(row: &Row) -> rusqlite::Result<Schedule> {
+    Ok(Schedule {
+        id: row.get("id")?,
+        session: row.get("session")?,
+        agent: row.get("agent")?,
+        cron: row.get("cron")?,
+        prompt: row.get("prompt")?,
+        recurring: row.get("recurring")?,
+        timezone: row.get("timezone")?,
+        next: row.get("next")?,
+        last_answer: row.get("last_answer")?,
+    })
+}
+
+impl From<keepon_cron::Error> for Error {
+    fn from(error: keepon_cron::Error) -> Self {
+        Self::Refused(error.to_string())
+    }
+}
+
+impl Db {
+    /// Those of all sessions and the durable ones, soonest first.
+    pub fn all_schedules(&self) -> Result<Vec<Schedule>> {
+        self.rows("SELECT * FROM schedules ORDER BY next, id", [], read)
+    }
+
+    /// One session's own, or with `None` the durable ones, soonest first.
+    pub fn schedules(&self, session: Option<&str>) -> Result<Vec<Schedule>> {
+        self.rows("SELECT * FROM schedules WHERE session IS ? ORDER BY next, id", [session], read)
+    }
+
+    pub fn schedule(&self, id: &str) -> Result<Option<Schedule>> {
+        self.row("SELECT * FROM schedules WHERE id = ?", [id], read)
+    }
+}
+
+impl Tx<'_> {
+    pub fn add_schedule(&self, new: NewSchedule) -> Result<Schedule> {
+        if new.prompt.trim().is_empty() || new.prompt.len() > MAX_PROMPT_BYTES {
+            refuse!("a schedule needs a prompt, of at most {MAX_PROMPT_BYTES} bytes");
+        }
+        if self.count("SELECT count(*) FROM schedules", [])? >= MAX_SCHEDULES {
+            refuse!("the project has {MAX_SCHEDULES} schedules, which is the limit. Remove some first");
+        }
+        let timezone = keepon_cron::zone_name(new.timezone)?;
+        let next = match (new.cron, new.at) {
+            (Some(cron), None) => match Cron::parse(cron, &timezone)?.next_after(self.now) {
+                Some(next) => next,
+                None => refuse!("`{cron}` never fires again"),
+            },
+            (None, Some(_)) if new.recurring == Some(true) => {
+                refuse!("`at` fires once; a recurring schedule needs `cron`")
+            }
+            (None, Some(at)) => keepon_cron::parse_at(at, self.now, &timezone)?,
+            _ => refuse!("a schedule needs either `cron` (five fields) or `at` (a time, or a delay such as +90s)"),
+        };
+        let schedule = Schedule {
+            id: self.schedule_id(new.id)?,
+            session: new.owner.map(|agent| agent.session.clone()),
+            agent: new.owner.map(|agent| agent.id),
+            cron: new.cron.map(|cron| cron.trim().into()),
+            prompt: self.scrub(new.prompt.into()),
+            recurring: new.cron.is_some() && new.recurring.unwrap_or(true),
+            timezone,
+            next,
+            last_answer: None,
+        };
+        let Schedule { id, session, agent, cron, prompt, recurring, timezone, .. } = &schedule;
+        let values = (id, session, agent, cron, prompt, recurring, timezone, next);
+        self.run("INSERT INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", values)?;
+        self.stir();
+        Ok(schedule)
+    }
+
+    fn schedule_id(&self, given: Option<&str>) -> Result<String> {
+        if let Some(id) = given {
+            if id.is_empty() || id.len() > 64 || !id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+                refuse!("`{id}` cannot be a schedule's id: use up to 64 letters, digits, `-`, `_` and `.`");
+            }
+            if self.schedule(id)?.is_some() {
+                refuse!("the schedule id `{id}` is in use");
+            }
+            return Ok(id.into());
+        }
+        self.fresh_id("last_schedule", |n| format!("cron_{n:06}"), |id| Ok(self.schedule(id)?.is_some()))
+    }
+
+    /// The next id of a series that is not `taken`. No number is given twice.
+    pub(crate) fn fresh_id(
+        &self,
+        series: &str,
+        format: fn(u64) -> String,
+        taken: impl Fn(&str) -> Result<bool>,
+    ) -> Result<String> {
+        let mut number = self.project_fact::<u64>(series)?.unwrap_or(0) + 1;
+        while taken(&format(number))? {
+            number += 1;
+        }
+        self.set_project_fact(series, &number)?;
+        Ok(format(number))
+    }
+
+    /// Removes a schedule, and a firing of it that still waits.
+    pub fn remove_schedule(&self, id: &str) -> Result<()> {
+        let waiting = self.retract(&format!("schedule {id}"))?;
+        if self.run("DELETE FROM schedules WHERE id = ?", [id])? == 0 && waiting.is_empty() {
+            let known: Vec<_> = self.all_schedules()?.into_iter().take(20).map(|schedule| schedule.id).collect();
+            refuse!(
+                "there is no schedule `{id}`. There are: {}",
+                if known.is_empty() { "none".into() } else { known.join(", ") }
+            );
+        }
+        self.stir();
+        Ok(())
+    }
+
+    /// Posts the schedule's prompt to `to`, if it is due. All the times that have passed make one firing.
+    pub fn fire(&self, id: &str, to: AgentId) -> Result<()> {
+        let Some(schedule) = self.schedule(id)?.filter(|schedule| schedule.next <= self.now) else { return Ok(()) };
+        let pattern = schedule.pattern().filter(|_| schedule.recurring);
+        let missed = pattern.as_ref().map_or(0, |cron| cron.count_between(schedule.next, self.now));
+        match pattern.and_then(|cron| cron.next_after(self.now)) {
+            Some(next) => self.run("UPDATE schedules SET next = ? WHERE id = ?", (next, id))?,
+            None => self.run("DELETE FROM schedules WHERE id = ?", [id])?,
+        };
+        self.stir();
+        if let Some(mut waiting) = self.unread_about(&format!("schedule {id}"))?.filter(|letter| letter.agent == to)
+            && let News::ScheduledPrompt { missed: before, .. } = &mut waiting.news
+        {
+            *before += missed + 1;
+            return self
+                .run("UPDATE inbox SET news = ? WHERE id = ?", (self.scrubbed(&waiting.news)?, waiting.id))
+                .map(drop);
+        }
+        let due = schedule.next_text();
+        self.post(to, &News::ScheduledPrompt { id: schedule.id, due, missed, prompt: schedule.prompt }).map(drop)
+    }
+
+    pub fn set_last_answer(&self, id: &str, answer: &str) -> Result<()> {
+        self.run("UPDATE schedules SET last_answer = ? WHERE id = ?", (answer, id)).map(drop)
+    }
+}
