@@ -7,12 +7,13 @@ use std::sync::Arc;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Url, redirect};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
-use rmcp::transport::common::client_side_sse::BoxedSseResponse;
+use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
 };
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 
+const MAX_RESUMPTIONS: usize = 3;
 const MAX_REDIRECTS: usize = 5;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -22,7 +23,11 @@ pub fn transport(url: &Url, headers: &Headers) -> Result<StreamableHttpClientTra
     // Without a pool, no call is lost to a connection that the server has just closed as idle.
     let builder = keepon_model::client_builder(url.as_str()).pool_max_idle_per_host(0);
     let client = builder.redirect(same_origin()).build().map_err(|error| root_cause(&error))?;
-    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers.clone());
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers.clone());
+    // By default rmcp tries for ever to resume a stream, so a call would not notice that its server had died.
+    let mut resuming = ExponentialBackoff::default();
+    resuming.max_times = Some(MAX_RESUMPTIONS);
+    config.retry_config = Arc::new(resuming);
     Ok(StreamableHttpClientTransport::with_client(Client(client), config))
 }
 
