@@ -1,0 +1,107 @@
+//! What the program gives the view, and what it gets back.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::mpsc;
+
+use keepon_store::AgentId;
+
+use crate::Input;
+
+pub struct Options {
+    pub store_folder: PathBuf,
+    pub session: String,
+    /// The project's root.
+    pub project: PathBuf,
+    /// Where the lead works.
+    pub folder: PathBuf,
+    /// Another process hosts the session.
+    pub watching: bool,
+    pub library: keepon_skills::Library,
+    pub services: Box<dyn Services>,
+    /// Shown once, at the start.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ModelInfo {
+    pub name: String,
+    pub context_window: u32,
+}
+
+/// What the view needs of the settings.
+pub trait Services {
+    /// The model of this name, or the default one. An error says why it cannot be used.
+    fn model(&self, name: Option<&str>) -> Result<ModelInfo, String>;
+    fn default_mode(&self) -> String;
+    /// `bash -c` in the lead's folder, without the providers' keys.
+    fn command(&self, command: &str) -> Command;
+    /// Keys to keep out of the store and off the screen, should a prompt or a command's output hold one.
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// What a host in this process tells the view, beside the store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Live {
+    /// A request starts; what has arrived of an earlier one is dropped.
+    Begin { agent: AgentId },
+    Text { agent: AgentId, text: String },
+    Thinking { agent: AgentId, text: String },
+    HostEnded { why: String },
+}
+
+/// The one queue that the view sleeps on.
+pub struct Channel {
+    pub(crate) sender: mpsc::Sender<Input>,
+    pub(crate) receiver: mpsc::Receiver<Input>,
+}
+
+#[derive(Clone)]
+pub struct Sender(mpsc::Sender<Input>);
+
+impl Channel {
+    pub fn new() -> Self {
+        let (sender, receiver) = mpsc::channel();
+        Self { sender, receiver }
+    }
+
+    pub fn sender(&self) -> Sender {
+        Sender(self.sender.clone())
+    }
+}
+
+impl Default for Channel {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sender {
+    /// Never blocks, and does nothing once the view has closed.
+    pub fn send(&self, live: Live) {
+        let _ = self.0.send(Input::Live(live));
+    }
+}
+
+/// Why the view closed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Leave {
+    Quit,
+    Signal(i32),
+    /// The person wants a new session.
+    New,
+    /// The person picked the session with this id.
+    Resume(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the interactive view needs a terminal. In a script or a pipe, use `keepon run \"PROMPT\"`")]
+    NoTerminal,
+    #[error("the terminal failed: {0}")]
+    Terminal(#[from] std::io::Error),
+    #[error(transparent)]
+    Store(#[from] keepon_store::Error),
+}
