@@ -1,1 +1,24 @@
 //! Settings files: layers, checks and trust.
+
+mod check;
+mod claude;
+mod env;
+mod error;
+mod file;
+mod load;
+mod mode;
+mod resolve;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod trust;
+
+pub use check::{check_agent_name, schema};
+pub use env::Env;
+pub use error::Error;
+pub use load::{Loaded, RuleKind, RuleText, load, project_config, roster};
+pub use mode::Mode;
+pub use settings::{
+    Jobs, Limits, Member, ModelSettings, Permissions, PriceSettings, ProviderSettings, Recovery, Settings, Team,
+};
+pub use trust::{Gated, Trust};

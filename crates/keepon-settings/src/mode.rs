@@ -1,0 +1,44 @@
+//! The four permission modes.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+// The order matters: a lesser mode is a stricter one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Plan,
+    Ask,
+    #[default]
+    Auto,
+    Bypass,
+}
+
+impl Mode {
+    pub const ALL: [Self; 4] = [Self::Plan, Self::Ask, Self::Auto, Self::Bypass];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::Ask => "ask",
+            Self::Auto => "auto",
+            Self::Bypass => "bypass",
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Mode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|mode| mode.as_str().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| format!("{text:?} is not a mode; use plan, ask, auto or bypass"))
+    }
+}

@@ -1,0 +1,242 @@
+//! The keys of a settings file. Their comments and ranges become the schema, which also checks each file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use keepon_model::Api;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Mode;
+
+/// About 31 years: far from where a duration or a timestamp overflows.
+const MAX_SECONDS: u64 = 1_000_000_000;
+const MAX_TOKENS: u64 = 1_000_000_000;
+
+/// Settings for keepon.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// For editors; keepon does not read it.
+    #[serde(rename = "$schema", skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
+    /// `provider/model`. By default it follows from the key that is found.
+    pub model: Option<String>,
+    /// The model to use while the first one is overloaded.
+    pub fallback_model: Option<String>,
+    /// Further providers, and changes to the built-in ones, by name.
+    pub providers: BTreeMap<String, ProviderSettings>,
+    /// Facts about models, by `provider/model`.
+    pub models: BTreeMap<String, ModelSettings>,
+    pub recovery: Recovery,
+    /// Compact a history at this many tokens, if 80 % of the window does not come first.
+    #[schemars(range(min = 1, max = MAX_TOKENS))]
+    pub compact_at: u64,
+    pub limits: Limits,
+    pub jobs: Jobs,
+    /// The teammates that `--team` starts.
+    pub agents: Vec<Member>,
+    pub team: Team,
+    pub permissions: Permissions,
+    /// Hooks in Claude Code's format, by event.
+    pub hooks: Map<String, Value>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            schema: None,
+            model: None,
+            fallback_model: None,
+            providers: BTreeMap::new(),
+            models: BTreeMap::new(),
+            recovery: Recovery::default(),
+            compact_at: 200_000,
+            limits: Limits::default(),
+            jobs: Jobs::default(),
+            agents: Vec::new(),
+            team: Team::default(),
+            permissions: Permissions::default(),
+            hooks: Map::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSettings {
+    /// The API that the server speaks.
+    pub api: Option<Api>,
+    pub base_url: Option<String>,
+    /// The name of the variable that holds the key. Without it, a provider of your own is sent no key.
+    pub api_key_env: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    /// In tokens.
+    #[schemars(range(min = 1, max = MAX_TOKENS))]
+    pub context_window: Option<u64>,
+    /// The most tokens in one reply.
+    #[schemars(range(min = 1, max = MAX_TOKENS))]
+    pub max_output: Option<u32>,
+    /// The reasoning effort, in the provider's words: `low`, `medium`, `high` and so on.
+    pub effort: Option<String>,
+    pub price: Option<PriceSettings>,
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PriceSettings {
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub input: Option<f64>,
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub output: Option<f64>,
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub cache_read: Option<f64>,
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub cache_write: Option<f64>,
+}
+
+/// How failed model calls are tried again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recovery {
+    /// The first wait. It doubles with each retry, up to 32 s.
+    #[schemars(range(max = 3_600_000))]
+    pub base_delay_ms: u64,
+    #[schemars(range(max = 1_000_000))]
+    pub max_retries: u32,
+    /// A stream that is silent for this long has failed.
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
+    pub stall_timeout_s: f64,
+    /// Go on retrying for at least this long. By default 0, but six hours with teammates and for ever in `serve`.
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
+    pub patience_s: Option<f64>,
+}
+
+impl Default for Recovery {
+    fn default() -> Self {
+        Self { base_delay_ms: 500, max_retries: 10, stall_timeout_s: 300.0, patience_s: None }
+    }
+}
+
+/// Limits on a whole session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// In US dollars.
+    #[schemars(range(min = 0.000001, max = 1_000_000_000))]
+    pub max_cost: Option<f64>,
+    /// Model calls.
+    #[schemars(range(min = 1, max = 1_000_000_000))]
+    pub max_steps: Option<u64>,
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
+    pub max_time_s: Option<f64>,
+}
+
+/// How commands run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Jobs {
+    /// A command that takes longer goes on in the background.
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
+    pub foreground_s: f64,
+    /// A command that takes longer is killed, unless its call gives another timeout.
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
+    pub timeout_s: f64,
+}
+
+impl Default for Jobs {
+    fn default() -> Self {
+        Self { foreground_s: 120.0, timeout_s: 3600.0 }
+    }
+}
+
+/// A teammate.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Member {
+    /// Letters, digits, `-` and `_`.
+    pub name: String,
+    pub role: Option<String>,
+    pub prompt: Option<String>,
+    /// It is given only tasks whose `needs` are all among these.
+    #[serde(default)]
+    pub capabilities: Vec<String>,
+    pub model: Option<String>,
+    /// It can only read until its plan is approved.
+    #[serde(default)]
+    pub plan_approval: bool,
+}
+
+/// How teammates work, and how their work lands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Team {
+    /// An idle teammate shuts down after this long. Mail or a task revives it.
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
+    pub idle_timeout_s: f64,
+    /// How long a command may go on after a shutdown was asked for.
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
+    pub shutdown_grace_s: f64,
+    #[schemars(range(min = 1, max = 10_000))]
+    pub max_agents: usize,
+    /// The most model calls in flight.
+    #[schemars(range(min = 1, max = 10_000))]
+    pub max_requests: usize,
+    /// A task has failed after this many attempts.
+    #[schemars(range(min = 1, max = 10_000))]
+    pub max_attempts: u32,
+    /// Work on each task in a git worktree.
+    pub worktrees: bool,
+    /// Where tasks land. By default the branch that is checked out at the start.
+    pub branch: Option<String>,
+    /// Ignored files, such as `.env`, to copy into a new worktree.
+    pub copy: Vec<String>,
+    /// A command that prepares a worktree.
+    pub setup: Option<String>,
+    /// A command that must pass before any task lands.
+    pub check: Option<String>,
+}
+
+impl Default for Team {
+    fn default() -> Self {
+        Self {
+            idle_timeout_s: 60.0,
+            shutdown_grace_s: 10.0,
+            max_agents: 16,
+            max_requests: 8,
+            max_attempts: 3,
+            worktrees: true,
+            branch: None,
+            copy: Vec::new(),
+            setup: None,
+            check: None,
+        }
+    }
+}
+
+/// What agents may do without asking.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    pub mode: Mode,
+    /// Rules in Claude Code's syntax, such as `Bash(npm test:*)`. Deny beats ask, and ask beats allow.
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    /// Further folders that edits and sandboxed commands may write to.
+    pub writable: Vec<PathBuf>,
+    /// Whether sandboxed commands may use the network.
+    pub network: bool,
+}
+
+impl Default for Permissions {
+    fn default() -> Self {
+        Self { mode: Mode::Auto, allow: vec![], ask: vec![], deny: vec![], writable: vec![], network: true }
+    }
+}
