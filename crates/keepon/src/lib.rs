@@ -1,1 +1,0 @@
-//! A coding agent, or a team of them, that can be left alone.
