@@ -16,6 +16,8 @@ mod model;
 mod names;
 mod repair;
 mod responses;
+#[cfg(test)]
+mod tests;
 
 pub use assemble::assemble;
 pub use body::request_body;

@@ -86,7 +86,7 @@ impl<'a> Tool<'a> {
         let mut schema = given.as_object().cloned().unwrap_or_default();
         schema.retain(|key, _| !COMBINATORS.contains(&key.as_str()));
         schema.insert("type".into(), json!("object"));
-        schema.insert("properties".into(), Value::Object(properties.cloned().flatten().collect()));
+        schema.insert("properties".into(), Value::Object(properties.flat_map(Clone::clone).collect()));
         Cow::Owned(Value::Object(schema))
     }
 }

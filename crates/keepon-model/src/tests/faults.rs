@@ -1,0 +1,72 @@
+//! Error texts as servers word them.
+
+use super::*;
+use crate::FaultKind::{Fatal, Image, OutputCap, Overflow, Overloaded, RateLimited, Thinking, Transient};
+use crate::fault::classify;
+
+#[test]
+fn messages_are_classified() {
+    let (overflow, cap) = (|window| Overflow { window }, |most| OutputCap { most: Some(most) });
+    let vllm =
+        "'max_tokens' is too large: 8000. This model's maximum context length is 8192 tokens and your request has";
+    for (status, message, kind) in [
+        (400, "prompt is too long: 210000 tokens > 200000 maximum", overflow(Some(200_000))),
+        (400, "input token count (9) exceeds the maximum number of tokens allowed (8).", overflow(Some(8))),
+        (400, "This model's maximum context length is 131,072 tokens. However", overflow(Some(131_072))),
+        (413, "", overflow(None)),
+        (400, "max_tokens: 64000 > 32000, which is the maximum allowed number of output tokens", cap(32_000)),
+        (400, "max_tokens is too large: 64000. This model supports at most 16384 completion tokens", cap(16_384)),
+        (400, "the valid range of max_tokens is [1, 8192]", cap(8192)),
+        (400, "input length and `max_tokens` exceed context limit: 190000 + 64000 > 200000", cap(10_000)),
+        (400, &format!("{vllm} 1000 input tokens (8000 > 8192 - 1000)."), cap(7192)),
+        (400, &format!("{vllm} 8000 input tokens (8000 > 8192 - 8000)."), overflow(Some(8192))),
+        (429, "Too many tokens: reduce the length of the messages", RateLimited),
+        (400, "You have reached your specified workspace API usage limits", Fatal),
+        (400, "`thinking` blocks in the latest assistant message cannot be modified", Thinking),
+        (400, "\"thinking.type.enabled\" is not supported for this model", Fatal),
+        (404, "Item with id 'rs_1' not found", Thinking),
+        (400, "image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes", Image),
+        (500, "image input is not supported - hint: provide the mmproj", Image),
+        (503, "Loading model", Transient),
+        (404, "model: nope", Fatal),
+    ] {
+        let body = json!({"error": {"code": status, "message": message}}).to_string();
+        assert_eq!(classify(&model(Api::OpenaiChat, ""), Some(status), &body).kind, kind, "{message}");
+    }
+}
+
+#[test]
+fn bodies_of_every_shape_are_read() {
+    for (status, body, kind) in [
+        (Some(429), json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), Fatal),
+        (Some(400), json!([{"error": {"message": "input is too long"}}]), Overflow { window: None }),
+        (Some(400), json!({"error": {"type": "exceed_context_size_error", "n_ctx": 8}}), Overflow { window: Some(8) }),
+        (None, json!({"response": {"error": {"code": "insufficient_quota"}}}), Fatal),
+        (None, json!({"type": "error", "code": "invalid_prompt"}), Fatal),
+        (None, json!({"error": {"code": "server_is_overloaded"}}), Overloaded),
+        (None, json!({"error": {"code": 429}}), RateLimited),
+        (None, json!({"error": "worker died"}), Transient),
+    ] {
+        assert_eq!(classify(&model(Api::OpenaiChat, ""), status, &body.to_string()).kind, kind, "{body}");
+    }
+}
+
+#[test]
+fn a_message_is_one_short_line() {
+    let fault = classify(&model(Api::Anthropic, ""), Some(502), &format!("\x1b[2J\n{SECRET} é").repeat(500));
+    assert!(fault.message.len() < 1000 && !fault.message.contains(char::is_control) && !fault.message.contains("sk-"));
+}
+
+#[test]
+fn retry_after_takes_three_forms() {
+    let now = "2026-12-25T12:00:00Z".parse().unwrap();
+    for (name, value, millis) in [
+        ("retry-after-ms", "250", Some(250)),
+        ("retry-after", "Fri, 25 Dec 2026 12:00:07 GMT", Some(7000)),
+        ("retry-after", "1e300", Some(86_400_000)),
+        ("retry-after", "NaN", None),
+    ] {
+        let headers = [(name.parse().unwrap(), value.parse().unwrap())].into_iter().collect();
+        assert_eq!(crate::http::retry_after(&headers, now), millis.map(Duration::from_millis));
+    }
+}
