@@ -1,1 +1,22 @@
 //! What an agent may do without asking.
+//!
+//! [`decide`] is the one decision. It guards against mistakes: what a program does once it runs is the sandbox's job.
+
+mod command;
+mod decide;
+mod disk;
+mod files;
+mod pattern;
+mod reading;
+mod risk;
+mod rule;
+mod rules;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+pub use decide::{Action, Scene, Verdict, decide};
+pub use disk::{Disk, RealDisk};
+pub use files::read_filter;
+pub use keepon_settings::{Mode, RuleKind, RuleText};
+pub use rules::{Error, Rules};
