@@ -22,20 +22,33 @@ pub(super) fn syntax(source: &str) -> Option<Tree> {
     parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
 }
 
+/// The grammar joins a line that begins with `\` to the line before it, unless it is indented.
+pub(super) fn indent_escapes(source: &str) -> String {
+    let mut indented = String::with_capacity(source.len());
+    for line in source.split_inclusive('\n') {
+        if line.starts_with('\\') && !indented.ends_with("\\\n") {
+            indented.push(' ');
+        }
+        indented.push_str(line);
+    }
+    indented
+}
+
 pub(super) fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
 }
 
 /// Whether two nodes are one word to bash, as they are when a `\` ends the line between them.
 pub(super) fn touch(first: Node, second: Node, source: &str) -> bool {
-    source.get(first.end_byte()..second.start_byte()).is_some_and(|gap| gap.split("\\\n").all(str::is_empty))
+    let gap = source.get(first.end_byte()..second.start_byte());
+    gap.is_some_and(|gap| gap.split("\\\n").all(str::is_empty))
 }
 
-/// After some pipelines, and before a `\`, the grammar takes the next line for further arguments.
+/// After some pipelines, the grammar takes the next line for further arguments.
 pub(super) fn line_ends(first: Node, second: Node, source: &str) -> bool {
     let gap = source.get(first.end_byte()..second.start_byte()).unwrap_or_default();
     let continued = |line: &str| line.ends_with('\\') && !line.contains('#');
-    gap.rsplit('\n').skip(1).any(|line| !continued(line)) || text_of(second, source).starts_with('\n')
+    gap.rsplit('\n').skip(1).any(|line| !continued(line))
 }
 
 /// In `git >log push`, the grammar counts `push` as part of the redirect.
@@ -56,6 +69,7 @@ pub(super) fn is_quoted(delimiter: Node, source: &str) -> bool {
 pub(super) fn hides_command(node: Node, source: &str) -> bool {
     let text = text_of(node, source);
     match node.kind() {
+        "word" if text.starts_with('\n') => true,
         "word" | "regex" | "extglob_pattern" | "string_content" | "heredoc_content" => substitutes(text),
         "command_substitution" => text.trim_start().starts_with('`') && text.contains("\\`"),
         // Single quotes mean nothing in an expansion that is inside double quotes.

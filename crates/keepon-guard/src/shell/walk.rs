@@ -5,7 +5,9 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::grammar::{children, hides_command, is_intricate, is_quoted, line_ends, stray_arguments, syntax, touch};
+use super::grammar::{
+    children, hides_command, indent_escapes, is_intricate, is_quoted, line_ends, stray_arguments, syntax, touch,
+};
 use super::word::{Variables, text_of};
 use super::wrappers::{self, Inner};
 use super::{Dirs, Part, Redirect, Script, Word, among, operands, paths};
@@ -51,6 +53,7 @@ struct Walk {
 impl Walk {
     fn script(&mut self, source: &str) {
         self.bytes += source.len();
+        let source = &indent_escapes(source);
         match (self.bytes <= MAX_BYTES).then(|| syntax(source)).flatten() {
             None => self.give_up(TOO_LARGE),
             Some(tree) => {
