@@ -243,7 +243,8 @@ impl Db {
 
     /// What a resting agent expects to hear of: a parked call, its background jobs, or answers to its requests.
     pub fn awaited(&self, agent: &Agent) -> Result<Option<String>> {
-        if let Some(reason) = self.value("SELECT waiting_for FROM calls WHERE agent = ? ORDER BY id", [agent.id])? {
+        let parked = "SELECT waiting_for FROM calls WHERE agent = ? AND waiting_for IS NOT NULL ORDER BY id";
+        if let Some(reason) = self.value(parked, [agent.id])? {
             return Ok(Some(reason));
         }
         let jobs = self.live_jobs_of(agent)?.into_iter().filter(|job| job.holds_the_run()).filter_map(|job| job.name);
@@ -275,8 +276,11 @@ impl Tx<'_> {
     /// A teammate is (again) part of the team, with this profile. Its prompt stays as it was.
     pub fn reinstate(&self, agent: AgentId, profile: &Profile) -> Result<()> {
         self.stir();
-        self.run("UPDATE agents SET profile = ?, dismissed = 0, dismiss_at = NULL WHERE id = ?", (Json(profile), agent))
-            .map(drop)
+        self.run(
+            "UPDATE agents SET profile = ?, dismissed = 0, dismiss_at = NULL WHERE id = ?",
+            (self.scrubbed(profile)?, agent),
+        )
+        .map(drop)
     }
 
     pub fn fix_prompt(&self, agent: AgentId, system: &str, tools: &[ToolSpec]) -> Result<()> {

@@ -3,7 +3,7 @@
 use rusqlite::Row;
 use serde::Serialize;
 
-use crate::column::{Json, json};
+use crate::column::json;
 use crate::{Agent, AgentId, CallId, Db, Event, Result, Tx, refuse};
 
 const ALWAYS: &str = "always_allowed";
@@ -89,7 +89,7 @@ impl Tx<'_> {
     pub fn ask(&self, agent: &Agent, call: CallId, kind: ApprovalKind, summary: &str, rules: &[String]) -> Result<i64> {
         let id = self.insert(
             "INSERT INTO approvals (session, agent, call, kind, summary, rules) VALUES (?, ?, ?, ?, ?, ?)",
-            (&agent.session, agent.id, call, kind, self.scrub(summary.into()), Json(rules)),
+            (&agent.session, agent.id, call, kind, self.scrub(summary.into()), self.scrubbed(&rules)?),
         )?;
         self.park(call, &format!("approval {id}"))?;
         self.log(agent, &Event::Approval { id, kind, summary: summary.into(), verdict: Verdict::Pending })?;
@@ -123,6 +123,7 @@ impl Tx<'_> {
         if approval.verdict != Verdict::Pending {
             refuse!("question {id} has already been {}", approval.verdict);
         }
+        let feedback = feedback.map(|feedback| self.scrub(feedback.into()));
         self.run("UPDATE approvals SET verdict = ?, feedback = ? WHERE id = ?", (verdict, feedback, id))?;
         self.retract(&format!("plan {id}"))?;
         self.unpark(approval.call)?;

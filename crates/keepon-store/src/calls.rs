@@ -77,6 +77,7 @@ impl Tx<'_> {
             return self.release(id, output);
         }
         self.run("UPDATE calls SET output = coalesce(output, ?) WHERE id = ?", (self.scrubbed(output)?, id))?;
+        self.withdraw_question(id)?;
         self.unpark(id)
     }
 
@@ -102,7 +103,7 @@ impl Tx<'_> {
 
     /// Leaves a note for the try that follows a kill.
     pub fn note_call(&self, id: CallId, key: &str, value: &impl Serialize) -> Result<()> {
-        let sql = "UPDATE calls SET notes = json_set(notes, '$.' || ?, json(?)) WHERE id = ?";
+        let sql = "UPDATE calls SET notes = json_set(notes, '$.' || json_quote(?), json(?)) WHERE id = ?";
         self.run(sql, (key, self.scrubbed(value)?, id)).map(drop)
     }
 

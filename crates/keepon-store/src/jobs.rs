@@ -161,7 +161,8 @@ impl Tx<'_> {
 
     /// Refuses one more background job where too many run.
     pub fn admit_background_job(&self, session: &str) -> Result<()> {
-        let sql = "SELECT count(*) FROM jobs WHERE session = ? AND alive AND name IS NOT NULL AND status = 'running'";
+        let sql = "SELECT count(*) FROM jobs INDEXED BY jobs_alive
+                   WHERE session = ? AND alive AND name IS NOT NULL AND status = 'running'";
         if self.count(sql, [session])? >= MAX_BACKGROUND_JOBS {
             refuse!(
                 "{MAX_BACKGROUND_JOBS} background jobs run already. Wait for one to end, or stop one with kill_job"

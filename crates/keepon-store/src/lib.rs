@@ -24,6 +24,8 @@ mod schema;
 mod sessions;
 mod slots;
 mod store;
+#[cfg(test)]
+mod tests;
 mod transcript;
 
 pub use agents::{Agent, AgentId, Kind, LEAD, NewAgent, Phase, Profile, Source, State, Trouble};

@@ -210,6 +210,6 @@ impl Tx<'_> {
     }
 
     pub fn set_last_answer(&self, id: &str, answer: &str) -> Result<()> {
-        self.run("UPDATE schedules SET last_answer = ? WHERE id = ?", (answer, id)).map(drop)
+        self.run("UPDATE schedules SET last_answer = ? WHERE id = ?", (self.scrub(answer.into()), id)).map(drop)
     }
 }

@@ -84,7 +84,7 @@ impl Meter {
 }
 
 fn next_midnight(now: Millis) -> Option<Millis> {
-    let today = jiff::Zoned::new(jiff::Timestamp::from_millisecond(now).ok()?, jiff::tz::TimeZone::system());
+    let today = jiff::ZonedDateTime::new(jiff::Timestamp::from_millisecond(now).ok()?, jiff::tz::TimeZone::system());
     Some(today.tomorrow().ok()?.start_of_day().ok()?.timestamp().as_millisecond())
 }
 
@@ -224,7 +224,7 @@ impl Tx<'_> {
     /// Asks the session's host to end.
     pub fn halt(&self, id: &str, ending: &Ending) -> Result<()> {
         self.stir();
-        self.run("UPDATE sessions SET halt = ? WHERE id = ?", (Json(ending), id)).map(drop)
+        self.run("UPDATE sessions SET halt = ? WHERE id = ?", (self.scrubbed(ending)?, id)).map(drop)
     }
 
     /// Stores the time that the host has run so far.

@@ -27,11 +27,13 @@ pub struct Db {
     folder: PathBuf,
 }
 
+type Observer = Rc<dyn Fn(Change)>;
+
 pub struct Store {
     db: Db,
     clock: Rc<dyn Clock>,
     secrets: RefCell<Vec<String>>,
-    observers: RefCell<Vec<Rc<dyn Fn(Change)>>>,
+    observers: RefCell<Vec<Observer>>,
     pub(crate) own_bell: RefCell<Option<PathBuf>>,
 }
 

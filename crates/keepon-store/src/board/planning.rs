@@ -65,17 +65,17 @@ impl Tx<'_> {
                  attempts, result, notes, owner) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     id,
-                    task.subject.trim(),
-                    &task.description,
+                    self.scrub(task.subject.trim().into()),
+                    self.scrub(task.description.clone()),
                     task.status,
                     Json(&task.blocked_by),
                     unmet,
                     Json(distinct(&task.needs)),
-                    task.check.as_ref().filter(|check| !check.trim().is_empty()),
+                    task.check.clone().filter(|check| !check.trim().is_empty()).map(|check| self.scrub(check)),
                     task.priority,
                     task.attempts,
-                    &task.result,
-                    Json(&task.notes),
+                    task.result.clone().map(|result| self.scrub(result)),
+                    self.scrubbed(&task.notes)?,
                     task.owner.as_ref().filter(|_| task.status != Status::Pending),
                 ),
             )?;
@@ -130,11 +130,11 @@ impl Tx<'_> {
         let (subject, description) =
             (edit.subject.unwrap_or(task.subject), edit.description.unwrap_or(task.description));
         check_texts(id, &subject, &description)?;
-        let check = edit.check.or(task.check).filter(|check| !check.trim().is_empty());
+        let check = edit.check.or(task.check).filter(|check| !check.trim().is_empty()).map(|check| self.scrub(check));
         let (needs, priority) = (distinct(&edit.needs.unwrap_or(task.needs)), edit.priority.unwrap_or(task.priority));
         self.run(
             "UPDATE tasks SET subject = ?, description = ?, needs = ?, check_command = ?, priority = ? WHERE id = ?",
-            (subject.trim(), description, Json(needs), check, priority, id),
+            (self.scrub(subject.trim().into()), self.scrub(description), Json(needs), check, priority, id),
         )?;
         self.add_note(id, edit.note.as_deref())?;
         self.announce(id, by, Some("edited"))

@@ -2,7 +2,6 @@
 
 use super::planning::MAX_TEXT_BYTES;
 use super::{Ended, Status, Task};
-use crate::column::Json;
 use crate::{Agent, Kind, News, Result, Tx, refuse};
 
 /// Who takes a task.
@@ -82,6 +81,11 @@ impl Tx<'_> {
 
     /// The holder's attempt has failed. The task is pending again, or failed after `max_attempts`.
     pub fn fail_attempt(&self, task: &Task, holder: &Agent, why: &str, max_attempts: u32) -> Result<Status> {
+        // The caller's copy may be from before a person ended the task.
+        let task = &self.task(&task.id)?;
+        if task.holder != Some(holder.id) {
+            refuse!("task `{}` is {}, and {} does not hold it", task.id, task.status, holder.name);
+        }
         let status = if task.attempts.saturating_add(1) >= max_attempts { Status::Failed } else { Status::Pending };
         self.run("UPDATE tasks SET attempts = attempts + 1 WHERE id = ?", [&task.id])?;
         self.add_note(
@@ -98,6 +102,7 @@ impl Tx<'_> {
 
     /// Makes a task in progress pending again, at no cost in attempts.
     pub fn release_task(&self, task: &Task, by: Option<&Agent>, why: &str) -> Result<()> {
+        let task = &self.task(&task.id)?;
         if task.status != Status::InProgress {
             refuse!("task `{}` is {}, not in progress", task.id, task.status);
         }
@@ -144,7 +149,7 @@ impl Tx<'_> {
         if holder.kind == Kind::Teammate && status != Status::Pending {
             let ended =
                 Ended { id: task.id.clone(), status, owner: holder.name, text: detail.unwrap_or_default().into() };
-            let values = (&holder.session, status == Status::Failed, Json(ended));
+            let values = (&holder.session, status == Status::Failed, self.scrubbed(&ended)?);
             self.run("INSERT INTO unheard (session, failed, ended) VALUES (?, ?, ?)", values)?;
         }
         Ok(())

@@ -106,6 +106,7 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_asker ON requests (asker);
 CREATE INDEX requests_by_askee ON requests (askee);
+CREATE INDEX requests_by_deadline ON requests (session, deadline);
 
 CREATE TABLE events (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
