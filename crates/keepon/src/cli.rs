@@ -1,22 +1,27 @@
 //! The command line. The comments here are the text of `--help`.
 
-mod run;
-
-use std::path::PathBuf;
-
-use clap::{Args, CommandFactory, Parser, Subcommand};
-
-pub use self::run::{RunArgs, RunFlags};
-use crate::demo::DemoArgs;
-use crate::failure::Failure;
-use crate::place::Place;
-
 /// The help's last lines.
 macro_rules! example {
     ($($line:literal),+) => {
         concat!("Example:", $("\n  ", $line),+)
     };
 }
+
+mod groups;
+mod run;
+mod task;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+pub use self::groups::{CronCommand, JobCommand, McpCommand, NewCron};
+pub use self::run::{RunArgs, RunFlags};
+pub use self::task::{Done, Fields, Noted, TaskCommand};
+use crate::demo::DemoArgs;
+use crate::failure::Failure;
+use crate::place::Place;
 
 /// A coding agent, or a team of them, that can be left alone. With no command, it opens the interactive view
 #[derive(Parser)]
@@ -44,6 +49,36 @@ pub enum Command {
     /// Open the interactive view on a session that another process hosts
     #[command(after_help = example!("keepon watch"))]
     Watch(Which),
+    /// Speak to an agent. The words are kept while no host runs
+    #[command(after_help = example!("keepon send \"Use tabs\"", "tail build.log | keepon send --to ada --from ci -"))]
+    Send(Send),
+    /// Stop the host and the session's commands
+    #[command(after_help = example!("keepon stop"))]
+    Stop(Which),
+    /// Show who does what, what waits, and the cost
+    #[command(after_help = example!("keepon status --json"))]
+    Status(Look),
+    /// List the project's sessions, newest first
+    #[command(after_help = example!("keepon sessions"))]
+    Sessions(Format),
+    /// Print the session's events
+    #[command(after_help = example!("keepon log -f"))]
+    Log {
+        /// Go on printing events as they happen
+        #[arg(short, long)]
+        follow: bool,
+        #[command(flatten)]
+        look: Look,
+    },
+    /// Print all that an agent was told and has said
+    #[command(after_help = example!("keepon transcript worker-1"))]
+    Transcript {
+        /// The agent
+        #[arg(default_value = keepon_store::LEAD)]
+        name: String,
+        #[command(flatten)]
+        look: Look,
+    },
     /// Show what landed, what failed, what waits for you, and the cost
     #[command(after_help = example!("keepon report --html report.html"))]
     Report {
@@ -53,9 +88,103 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         html: Option<PathBuf>,
     },
+    /// Work with the task board
+    #[command(subcommand, after_help = example!("keepon task add \"Write the API\"", "keepon task graph"))]
+    Task(TaskCommand),
+    /// Look at background jobs, or stop one
+    #[command(subcommand, after_help = example!("keepon job output bg_0001"))]
+    Job(JobCommand),
+    /// Work with schedules
+    #[command(subcommand, after_help = example!("keepon cron add \"0 9 * * 1-5\" \"Run the tests\""))]
+    Cron(CronCommand),
+    /// List the questions that wait for you
+    #[command(after_help = example!("keepon approvals"))]
+    Approvals {
+        /// Only this session's [default: those of all sessions]
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+        /// Take back all that `approve --always` has allowed
+        #[arg(long, conflicts_with_all = ["session", "json"])]
+        forget: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Say yes to a question
+    #[command(after_help = example!("keepon approve 3 --always"))]
+    Approve {
+        /// The question's id
+        id: i64,
+        /// Allow such calls in this project from now on
+        #[arg(long)]
+        always: bool,
+    },
+    /// Say no to a question
+    #[command(after_help = example!("keepon deny 3 --reason \"Not on Fridays\""))]
+    Deny {
+        /// The question's id
+        id: i64,
+        /// What the agent is told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Show the project's hooks, servers and permissions, and allow them
+    #[command(after_help = example!("keepon trust"))]
+    Trust {
+        /// Take the trust back
+        #[arg(long)]
+        revoke: bool,
+    },
+    /// Look at the MCP servers
+    #[command(subcommand, after_help = example!("keepon mcp list"))]
+    Mcp(McpCommand),
+    /// Write a first .team/config.json
+    #[command(after_help = example!("keepon init"))]
+    Init,
+    /// Check the settings, the key, git, the sandbox and the store. It sends no request
+    #[command(after_help = example!("keepon doctor"))]
+    Doctor(Format),
+    /// Remove old job output, old finished sessions and spare worktrees
+    #[command(after_help = example!("keepon gc --older-than 7d --dry-run"))]
+    Gc {
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+        /// The age past which output and sessions go
+        #[arg(long, value_name = "TIME", default_value = "30d", value_parser = keepon_cron::parse_duration)]
+        older_than: Duration,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a completion script for a shell
+    #[command(after_help = example!("keepon completions bash > ~/.local/share/bash-completion/completions/keepon"))]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Take a tour on a scripted model; it needs no key
     #[command(after_help = example!("keepon demo"))]
     Demo(DemoArgs),
+}
+
+#[derive(Args)]
+pub struct Send {
+    /// What to say; `-` reads it from standard input
+    pub text: String,
+    /// The agent
+    #[arg(long, value_name = "NAME", default_value = keepon_store::LEAD)]
+    pub to: String,
+    /// Send it as mail from this program, and not as your own words
+    #[arg(long, value_name = "NAME")]
+    pub from: Option<String>,
+    #[command(flatten)]
+    pub which: Which,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]
@@ -111,4 +240,45 @@ fn meant(word: &str) -> Option<String> {
     let names = cli.get_subcommands().map(clap::Command::get_name).chain(["help"]);
     let (distance, name) = names.map(|name| (strsim::damerau_levenshtein(&word, name), name)).min()?;
     (distance <= slips).then(|| name.into())
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    // The generator panics if a write fails, so it gets memory to write to.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "keepon", &mut script);
+    crate::out::say(String::from_utf8_lossy(&script).trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_well_formed_and_has_an_example() {
+        Cli::command().debug_assert();
+        let mut open = vec![Cli::command()];
+        while let Some(command) = open.pop() {
+            assert!(command.get_after_help().is_some(), "{} has no example", command.get_name());
+            open.extend(command.get_subcommands().cloned());
+        }
+    }
+
+    #[test]
+    fn a_slip_is_told_from_a_prompt() {
+        for (word, command) in
+            [("stauts", Some("status")), ("tasks", Some("task")), ("Run", Some("run")), ("hi", None), ("run it", None)]
+        {
+            assert_eq!(meant(word).as_deref(), command, "{word}");
+        }
+    }
+
+    #[test]
+    fn wrong_limits_are_refused() {
+        let parse = |flags: &str| Cli::try_parse_from(["keepon"].into_iter().chain(flags.split(' ')));
+        for flags in ["--max-cost -1", "--max-cost NaN", "--max-cost inf", "--max-time soon", "--continue --resume a"] {
+            assert!(parse(flags).is_err(), "{flags}");
+        }
+        let flags = parse("--max-time 2h --tools bash,,grep").unwrap().run.flags.flags();
+        assert_eq!((flags.max_time_s, flags.tools.unwrap()), (Some(7200.0), vec!["bash".into(), "grep".into()]));
+    }
 }

@@ -1,18 +1,32 @@
 //! The `keepon` command: reads the command line, and hands it to the module that does the work.
 
+mod approvals;
 mod cli;
+mod cron;
 mod demo;
+mod doctor;
 mod failure;
+mod gc;
 mod git_step;
+mod history;
 mod hosting;
+mod import;
+mod init;
+mod input;
+mod job;
+mod mcp;
 mod out;
 mod place;
 mod progress;
 mod report;
+mod status;
+mod steer;
+mod task;
+mod trust;
 
 use std::process::ExitCode;
 
-use cli::{Cli, Command};
+use cli::{Cli, Command, McpCommand};
 use failure::Failure;
 use place::Place;
 
@@ -42,5 +56,25 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
             report::show(place, session, look.json, html)
         }
         Command::Demo(args) => demo::run(args),
+        Command::Send(args) => steer::send(&Place::find()?, args).map(|()| 0),
+        Command::Stop(which) => steer::stop(&Place::find()?, &which).map(|()| 0),
+        Command::Status(look) => status::status(&Place::find()?, &look).map(|()| 0),
+        Command::Sessions(format) => history::sessions(&Place::find()?, format).map(|()| 0),
+        Command::Log { follow, look } => history::log(&Place::find()?, &look, follow).map(|()| 0),
+        Command::Transcript { name, look } => history::transcript(&Place::find()?, &look, &name).map(|()| 0),
+        Command::Task(command) => task::run(&Place::find()?, command).map(|()| 0),
+        Command::Job(command) => job::run(&Place::find()?, command).map(|()| 0),
+        Command::Cron(command) => cron::run(&Place::find()?, command).map(|()| 0),
+        Command::Approvals { forget: true, .. } => approvals::forget(&Place::find()?).map(|()| 0),
+        Command::Approvals { session, format, .. } => approvals::list(&Place::find()?, session, format).map(|()| 0),
+        Command::Approve { id, always } => approvals::approve(&Place::find()?, id, always).map(|()| 0),
+        Command::Deny { id, reason } => approvals::deny(&Place::find()?, id, reason).map(|()| 0),
+        Command::Trust { revoke: true } => trust::revoke(&Place::find()?).map(|()| 0),
+        Command::Trust { revoke: false } => trust::grant(&Place::find()?).map(|()| 0),
+        Command::Mcp(McpCommand::List { trust, format }) => mcp::list(&Place::find()?, trust, format),
+        Command::Init => init::run(&Place::find()?).map(|()| 0),
+        Command::Doctor(format) => doctor::run(&Place::find()?, format),
+        Command::Gc { dry_run, older_than, format } => gc::run(&Place::find()?, older_than, dry_run, format),
+        Command::Completions { shell } => cli::completions(shell).map(|()| 0),
     }
 }

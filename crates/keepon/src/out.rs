@@ -106,5 +106,5 @@ pub fn timestamp(time: Millis) -> String {
 
 pub fn local_time(time: Millis) -> String {
     let time = jiff::Timestamp::from_millisecond(time).unwrap_or_default();
-    jiff::Zoned::new(time, jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

@@ -1,0 +1,89 @@
+//! `keepon approvals`, `approve` and `deny`: the questions that only a person answers.
+
+use keepon_store::{Approval, ApprovalKind, Store};
+
+use crate::cli::Format;
+use crate::failure::Failure;
+use crate::place::Place;
+use crate::{out, steer};
+
+pub fn list(place: &Place, session: Option<String>, format: Format) -> Result<(), Failure> {
+    let store = place.store()?;
+    let session = session.map(|given| place.session(&store, Some(&given))).transpose()?.map(|session| session.id);
+    let open = store.open_approvals(session.as_deref())?;
+    if format.json {
+        return out::json(&open);
+    }
+    let questions: Vec<_> = open.iter().map(in_words).collect();
+    out::say(if open.is_empty() { "No question waits.".into() } else { questions.join("\n\n") })?;
+    match store.always_allowed()?.as_slice() {
+        [] => Ok(()),
+        rules => {
+            out::say(format!("\nAlways allowed, until `keepon approvals --forget`:\n{}", quoted(&rules.join("\n"))))
+        }
+    }
+}
+
+/// The whole question, never cut short, with the commands that answer it.
+pub fn in_words(question: &Approval) -> String {
+    let Approval { id, agent, session, kind, summary, rules, .. } = question;
+    let asks = if *kind == ApprovalKind::Plan { "has a plan" } else { "asks" };
+    let mut text = format!("Question {id}: {agent} {asks} (session {session})\n{}\n", quoted(summary));
+    text += &format!("  yes:    keepon approve {id}\n");
+    if !rules.is_empty() {
+        text += &format!("  always: keepon approve {id} --always   allows {}\n", visible(&rules.join(", ")));
+    }
+    text + &format!("  no:     keepon deny {id} --reason TEXT")
+}
+
+fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("  | {}", visible(line))).collect::<Vec<_>>().join("\n")
+}
+
+/// Control characters are spelled out rather than dropped: with them could go a part of what is being approved.
+fn visible(text: &str) -> String {
+    let hides =
+        |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if hides(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+pub fn approve(place: &Place, id: i64, always: bool) -> Result<(), Failure> {
+    let store = place.store()?;
+    let question = store.write(|tx| tx.approve(id, always, None))?;
+    let verdict = match question.rules.as_slice() {
+        _ if !always => "Approved.".into(),
+        [] => "Approved, this once: no rule can stand for it.".into(),
+        rules => format!("Approved, and from now on: {}", visible(&rules.join(", "))),
+    };
+    answered(&store, &question, &verdict)
+}
+
+pub fn deny(place: &Place, id: i64, reason: Option<String>) -> Result<(), Failure> {
+    let store = place.store()?;
+    answered(&store, &store.write(|tx| tx.deny(id, reason.as_deref()))?, "Denied.")
+}
+
+fn answered(store: &Store, question: &Approval, verdict: &str) -> Result<(), Failure> {
+    out::say(verdict)?;
+    if let Some(command) = steer::way_on(store, &store.session(&question.session)?)? {
+        out::note(format!("No host runs. `{command}` goes on from here."));
+    }
+    Ok(())
+}
+
+pub fn forget(place: &Place) -> Result<(), Failure> {
+    let rules = place.store()?.write(|tx| {
+        let rules = tx.always_allowed()?;
+        tx.forget_always_allowed().map(|()| rules)
+    })?;
+    out::say(format!("Forgot {}.", out::count(rules.len(), "rule")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_part_of_a_question_is_hidden() {
+        let shown = keepon_jobs::printable(&super::quoted("rm -r src #\rls\n\u{1b}]0;x"));
+        assert_eq!(shown, "  | rm -r src #\\rls\n  | \\u{1b}]0;x");
+    }
+}

@@ -1,0 +1,124 @@
+//! `keepon cron`: the project's durable schedules.
+
+use std::path::Path;
+
+use keepon_cron::Cron;
+use keepon_store::{Clock, NewSchedule, Schedule, Store, SystemClock, Tx};
+
+use crate::cli::{CronCommand, Format, NewCron};
+use crate::failure::Failure;
+use crate::import::{self, ImportedSchedule};
+use crate::place::Place;
+use crate::{input, out};
+
+const MAX_MIB: u64 = 64;
+const WHO_FIRES: &str = "`keepon serve` fires durable schedules while it runs; times that it missed make one firing.";
+
+pub fn run(place: &Place, command: CronCommand) -> Result<(), Failure> {
+    match command {
+        CronCommand::Add(new) => add(&place.store()?, &new),
+        CronCommand::List(format) => list(&place.store()?, format),
+        CronCommand::Rm { id } => {
+            place.store()?.write(|tx| tx.remove_schedule(&id))?;
+            out::say(format!("Removed {id}."))
+        }
+        CronCommand::Next { expr, from, tz, count, format } => {
+            let zone = keepon_cron::zone_name(tz.as_deref())?;
+            let (cron, now) = (Cron::parse(&expr, &zone)?, SystemClock.now());
+            let from = from.map_or(Ok(now), |from| keepon_cron::parse_at(&from, now, &zone))?;
+            let times = std::iter::successors(cron.next_after(from), |&time| cron.next_after(time));
+            let times: Vec<_> = times.take(count as usize).map(|time| keepon_cron::rfc3339(time, &zone)).collect();
+            if format.json { out::json(&times) } else { out::lines(times) }
+        }
+        CronCommand::Import { path } => {
+            import(&place.store()?, &path.unwrap_or_else(|| place.project.root.join(".scheduled_tasks.json")))
+        }
+        CronCommand::Export { path } => export(&place.store()?, path.as_deref().filter(|path| *path != Path::new("-"))),
+    }
+}
+
+fn add(store: &Store, new: &NewCron) -> Result<(), Failure> {
+    let (cron, prompt) = match (new.words.as_slice(), &new.at) {
+        ([cron, prompt], None) => (Some(cron.as_str()), prompt),
+        ([prompt], Some(_)) => (None, prompt),
+        _ => {
+            return Err(Failure::usage(
+                "give an expression and a prompt, each in quotes, as in `keepon cron add \"0 9 * * *\" \"Run the \
+                 tests\"`, or --at WHEN and only a prompt",
+            ));
+        }
+    };
+    let (id, at, timezone) = (new.id.as_deref(), new.at.as_deref(), new.tz.as_deref());
+    let recurring = new.once.then_some(false);
+    let schedule =
+        store.write(|tx| tx.add_schedule(NewSchedule { id, cron, at, prompt, recurring, timezone, owner: None }))?;
+    let past = if schedule.next < store.now() { " That time has passed, so it is due at once." } else { "" };
+    out::note(format!("Fires {}, next at {}.{past} {WHO_FIRES}", uncapitalised(&schedule), schedule.next_text()));
+    if new.format.json { out::json(&schedule) } else { out::say(&schedule.id) }
+}
+
+fn uncapitalised(schedule: &Schedule) -> String {
+    let mut words = schedule.in_words();
+    if let Some(first) = words.get_mut(..1) {
+        first.make_ascii_lowercase();
+    }
+    words
+}
+
+fn list(store: &Store, format: Format) -> Result<(), Failure> {
+    let schedules = store.all_schedules()?;
+    if format.json {
+        return out::json(&schedules);
+    }
+    if schedules.is_empty() {
+        return out::say("No schedules. Add one with `keepon cron add EXPR PROMPT`.");
+    }
+    let row = |schedule: &Schedule| {
+        let owner = schedule.session.clone().unwrap_or_else(|| "project".into());
+        [schedule.id.clone(), owner, schedule.next_text(), uncapitalised(schedule), out::brief(&schedule.prompt, 60)]
+    };
+    out::table(["ID", "BELONGS TO", "NEXT", "FIRES", "PROMPT"], schedules.iter().map(row))
+}
+
+fn import(store: &Store, path: &Path) -> Result<(), Failure> {
+    let wrong = |problem| Failure::failed(format!("{}: {problem}. Nothing was imported", input::name(path)));
+    let found = import::schedules(&input::read(path, MAX_MIB)?).map_err(wrong)?;
+    let added = store.write(|tx| add_new(tx, &found)).map_err(|error| wrong(error.to_string()))?;
+    let kept = if added < found.len() { format!("; {} there already", found.len() - added) } else { String::new() };
+    if added > 0 {
+        out::note(WHO_FIRES);
+    }
+    out::say(format!("Imported {}{kept}.", out::count(added, "schedule")))
+}
+
+/// One without an id is known by its expression and prompt.
+fn add_new(tx: &Tx, found: &[ImportedSchedule]) -> keepon_store::Result<usize> {
+    let before = tx.schedules(None)?;
+    let is_known = |new: &ImportedSchedule| match &new.id {
+        Some(id) => before.iter().any(|old| old.id == *id),
+        None => before.iter().any(|old| old.cron == new.cron && old.prompt == new.prompt),
+    };
+    let mut new: Vec<_> = found.iter().zip(1..).filter(|(schedule, _)| !is_known(schedule)).collect();
+    // Given ids go first, so that a fresh one cannot take any of them.
+    new.sort_by_key(|(schedule, _)| schedule.id.is_none());
+    for (ImportedSchedule { id, cron, at, prompt, recurring, timezone }, number) in &new {
+        let (id, cron, at, timezone) = (id.as_deref(), cron.as_deref(), at.as_deref(), timezone.as_deref());
+        tx.add_schedule(NewSchedule { id, cron, at, prompt, recurring: *recurring, timezone, owner: None }).map_err(
+            |error| {
+                let name = id.map(|id| format!(" ({})", out::brief(id, 64))).unwrap_or_default();
+                keepon_store::Error::Refused(format!("entry {number}{name}: {error}"))
+            },
+        )?;
+    }
+    tx.set_project_fact("imported_schedules", &true)?;
+    Ok(new.len())
+}
+
+fn export(store: &Store, path: Option<&Path>) -> Result<(), Failure> {
+    let mut schedules = store.schedules(None)?;
+    schedules.sort_by(|left, right| import::natural_order(&left.id, &right.id));
+    let Some(path) = path else { return out::json(&schedules) };
+    let text = serde_json::to_string_pretty(&schedules).map_err(Failure::failed)?;
+    std::fs::write(path, text + "\n").map_err(Failure::file("write", path))?;
+    out::say(format!("Wrote {} to {}.", out::count(schedules.len(), "schedule"), path.display()))
+}

@@ -1,0 +1,145 @@
+//! `keepon doctor`: all that a run needs, checked without sending a request.
+
+use std::fmt::Display;
+
+use keepon_guard::Rules;
+use keepon_hooks::Hooks;
+use keepon_settings::{Loaded, Settings, Trust};
+use keepon_store::Store;
+use serde::Serialize;
+
+use crate::cli::Format;
+use crate::failure::Failure;
+use crate::place::Place;
+use crate::{mcp, out};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Ok,
+    Warning,
+    Error,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    name: &'static str,
+    status: Verdict,
+    detail: String,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, name: &'static str, status: Verdict, detail: impl Display) {
+        self.0.push(Finding { name, status, detail: detail.to_string() });
+    }
+
+    fn check(&mut self, name: &'static str, outcome: Result<String, impl Display>) {
+        match outcome {
+            Ok(detail) => self.add(name, Verdict::Ok, detail),
+            Err(problem) => self.add(name, Verdict::Error, problem),
+        }
+    }
+
+    fn warn(&mut self, name: &'static str, warnings: &[String]) {
+        warnings.iter().for_each(|warning| self.add(name, Verdict::Warning, warning));
+    }
+}
+
+pub fn run(place: &Place, format: Format) -> Result<u8, Failure> {
+    let mut found = Findings::default();
+    let store = place.store();
+    let loaded = match &store {
+        Ok(store) => place.settings(store, false),
+        Err(_) => keepon_settings::load(&place.env, &place.project.root, Trust::Digest(None)).map_err(Failure::from),
+    };
+    match &loaded {
+        Ok(loaded) => check_settings(&mut found, place, loaded),
+        Err(failure) => found.add("settings", Verdict::Error, &failure.message),
+    }
+    let wrong_settings = found.0.iter().any(|finding| finding.status == Verdict::Error);
+    check_machine(&mut found, place, &loaded.map(|loaded| loaded.settings).unwrap_or_default());
+    found.check("store", store.and_then(|store| check_store(&store)).map_err(|failure| failure.message));
+
+    if format.json {
+        out::json(&found.0)?;
+    } else {
+        out::lines(found.0.iter().map(|Finding { name, status, detail }| {
+            let word = match status {
+                Verdict::Ok => "ok",
+                Verdict::Warning => "warning",
+                Verdict::Error => "ERROR",
+            };
+            format!("{word:<8} {name:<9} {detail}")
+        }))?;
+    }
+    match found.0.iter().find(|finding| finding.status == Verdict::Error) {
+        Some(first) => Err(Failure { status: if wrong_settings { 2 } else { 1 }, message: first.detail.clone() }),
+        None => Ok(0),
+    }
+}
+
+fn check_settings(found: &mut Findings, place: &Place, loaded: &Loaded) {
+    let settings = &loaded.settings;
+    let check = settings.team.check.as_ref().map_or("no team.check".into(), |check| format!("team.check `{check}`"));
+    let (mode, agents) = (settings.permissions.mode, out::count(settings.agents.len(), "agent"));
+    found.add("settings", Verdict::Ok, format!("mode {mode}, {agents}, {check}"));
+    found.warn("settings", &loaded.warnings);
+
+    let rules = Rules::parse(&loaded.rules, &place.env.home().unwrap_or_default());
+    found.check("rules", rules.map(|_| out::count(loaded.rules.len(), "rule")));
+    match Hooks::parse(&loaded.hooks) {
+        Ok((_, warnings)) => {
+            found.add("hooks", Verdict::Ok, format!("from {}", out::count(loaded.hooks.len(), "file")));
+            found.warn("hooks", &warnings);
+        }
+        Err(error) => found.add("hooks", Verdict::Error, error),
+    }
+    let (servers, warnings) = mcp::configured(place, loaded);
+    if !servers.is_empty() {
+        found.add("mcp", Verdict::Ok, format!("{}; `keepon mcp list` tries them", out::count(servers.len(), "server")));
+    }
+    found.warn("mcp", &warnings);
+
+    found.check("model", check_model(place, settings, None));
+    let of_agents = settings.agents.iter().filter_map(|agent| agent.model.as_ref());
+    for name in settings.fallback_model.iter().chain(of_agents).collect::<std::collections::BTreeSet<_>>() {
+        found.check("model", check_model(place, settings, Some(name)));
+    }
+}
+
+fn check_model(place: &Place, settings: &Settings, name: Option<&str>) -> Result<String, String> {
+    let model = settings.resolve(&place.env, name).map_err(|error| error.to_string())?;
+    let name = model.name();
+    if model.price.is_none() && settings.limits.max_cost.is_some() {
+        return Err(format!("`limits.max_cost` needs a price for {name}; set `models.\"{name}\".price`"));
+    }
+    let key = model.key.map_or("no key".into(), |key| format!("key from {} (not tried)", key.variable));
+    let price = if model.price.is_some() { "" } else { ", no known price" };
+    Ok(format!("{name}, a window of {} tokens, {key}{price}", model.context_window))
+}
+
+/// One agent works without git or a sandbox, so what is missing here is only a warning.
+fn check_machine(found: &mut Findings, place: &Place, settings: &Settings) {
+    match keepon_git::preflight(&place.project, settings.team.branch.as_deref()) {
+        _ if !settings.team.worktrees => found.add("git", Verdict::Ok, "not needed: `team.worktrees` is false"),
+        Ok(branch) => found.add("git", Verdict::Ok, format!("tasks land on {branch}")),
+        Err(error) => found.add("git", Verdict::Warning, error),
+    }
+    let support = keepon_jobs::sandbox_support();
+    let enough = support.files && (support.tcp || settings.permissions.network);
+    found.add("sandbox", if enough { Verdict::Ok } else { Verdict::Warning }, support);
+}
+
+fn check_store(store: &Store) -> Result<String, Failure> {
+    let folder = store.folder().display();
+    match store.damage().map_err(|error| Failure::failed(format!("{folder}: {error}")))?.first() {
+        None => Ok(folder.to_string()),
+        Some(damage) => Err(Failure::failed(format!(
+            "the store in {folder} is damaged ({}). Restore it from a backup, or move it away to start afresh",
+            out::brief(damage, 200)
+        ))),
+    }
+}

@@ -1,0 +1,163 @@
+//! `keepon gc`: removes only what nothing can need again. It never deletes a branch that holds work.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use keepon_git::{Repo, Step};
+use keepon_store::{Db, Millis, Session, Slot, Status, Store};
+use serde::Serialize;
+
+use crate::cli::Format;
+use crate::failure::Failure;
+use crate::out;
+use crate::place::Place;
+
+#[derive(Serialize)]
+struct Removed {
+    kind: &'static str,
+    id: String,
+}
+
+struct Sweep<'a> {
+    place: &'a Place,
+    store: &'a Store,
+    cutoff: Millis,
+    dry_run: bool,
+    removed: Vec<Removed>,
+    failed: bool,
+}
+
+pub fn run(place: &Place, older_than: Duration, dry_run: bool, format: Format) -> Result<u8, Failure> {
+    let store = &place.store()?;
+    let cutoff = store.now() - keepon_store::millis(older_than.as_secs_f64());
+    let mut sweep = Sweep { place, store, cutoff, dry_run, removed: Vec::new(), failed: false };
+    // Worktrees go first, while their sessions can still say which branch they were for.
+    sweep.worktrees()?;
+    sweep.sessions()?;
+    sweep.jobs()?;
+    if format.json {
+        out::json(&sweep.removed)?;
+    } else {
+        out::lines(in_words(&sweep.removed, if dry_run { "Would remove" } else { "Removed" }))?;
+    }
+    Ok(sweep.failed.into())
+}
+
+fn in_words(removed: &[Removed], verb: &str) -> Vec<String> {
+    let (jobs, rest): (Vec<_>, Vec<_>) = removed.iter().partition(|item| item.kind == "job");
+    let mut lines: Vec<_> = rest.iter().map(|Removed { kind, id }| format!("{verb} {kind} {id}")).collect();
+    lines.extend((!jobs.is_empty()).then(|| format!("{verb} the output of {}", out::count(jobs.len(), "command"))));
+    lines.extend(removed.is_empty().then(|| "Nothing to remove.".into()));
+    lines
+}
+
+impl Sweep<'_> {
+    /// One thing that cannot be removed does not keep the others. `work` returns whether it was still unneeded.
+    fn remove(&mut self, kind: &'static str, id: String, work: impl FnOnce() -> Result<bool, Failure>) {
+        match if self.dry_run { Ok(true) } else { work() } {
+            Ok(true) => self.removed.push(Removed { kind, id }),
+            Ok(false) => {}
+            Err(failure) => {
+                self.failed = true;
+                out::note(format!("keepon: kept {kind} {id}: {}", failure.message));
+            }
+        }
+    }
+
+    fn worktrees(&mut self) -> Result<(), Failure> {
+        let (place, store) = (self.place, self.store);
+        // A host reuses spare worktrees, and must not be held up by the transaction below.
+        for session in store.sessions()? {
+            if store.host_of(&session.id)?.is_some() {
+                return Ok(());
+            }
+        }
+        for slot in store.slots()? {
+            if !store.slot_is_spare(&slot)? {
+                continue;
+            }
+            let path = place.data_folder()?.join(format!("slot-{}", slot.number));
+            // In one transaction, so that a host that starts now cannot lease what is being deleted.
+            self.remove("worktree", path.display().to_string(), || {
+                store.write(|tx| {
+                    if !tx.slots()?.contains(&slot) || !tx.slot_is_spare(&slot)? {
+                        return Ok(false);
+                    }
+                    keepon_git::perform(&repo(place, tx, &slot)?, &Step::Remove { slot: path.clone() })?;
+                    tx.delete_slot(slot.number)?;
+                    Ok(true)
+                })
+            });
+        }
+        Ok(())
+    }
+
+    fn sessions(&mut self) -> Result<(), Failure> {
+        let (store, cutoff) = (self.store, self.cutoff);
+        for session in store.sessions()? {
+            if !is_finished(store, &session, cutoff)? {
+                continue;
+            }
+            let id = &session.id;
+            self.remove("session", id.clone(), || {
+                let gone = store.write(|tx| match is_finished(tx, &tx.session(id)?, cutoff)? {
+                    true => tx.delete_session(id).map(|()| true),
+                    false => Ok(false),
+                })?;
+                if gone { remove_folder(&store.jobs_folder(id)).map(|()| true) } else { Ok(false) }
+            });
+        }
+        Ok(())
+    }
+
+    fn jobs(&mut self) -> Result<(), Failure> {
+        let store = self.store;
+        let sessions = self.removed.iter().filter(|item| item.kind == "session");
+        let gone: HashSet<_> = sessions.map(|item| item.id.clone()).collect();
+        for job in store.old_jobs(self.cutoff)?.into_iter().filter(|job| !gone.contains(&job.session)) {
+            let folder = store.job_folder(&job);
+            self.remove("job", folder.display().to_string(), || {
+                remove_folder(&folder)?;
+                store.write(|tx| tx.delete_job(job.id))?;
+                Ok(true)
+            });
+        }
+        Ok(())
+    }
+}
+
+/// Whether the session ended before `cutoff`, and has left nothing that waits or runs.
+fn is_finished(db: &Db, session: &Session, cutoff: Millis) -> keepon_store::Result<bool> {
+    let id = session.id.as_str();
+    if session.ending.is_none() || session.updated >= cutoff || db.host_of(id)?.is_some() {
+        return Ok(false);
+    }
+    for agent in db.present_agents(id)? {
+        if db.has_waking_news(agent.id)? {
+            return Ok(false);
+        }
+    }
+    let runs = |job| keepon_jobs::finished(&db.job_folder(job)).is_none();
+    Ok(db.tasks_of(id, Status::InProgress)?.is_empty()
+        && db.open_approvals(Some(id))?.is_empty()
+        && !db.live_jobs(id)?.iter().any(runs)
+        && !db.slots()?.iter().any(|slot| slot.session.as_deref() == Some(id) && slot.task.is_some()))
+}
+
+fn repo(place: &Place, db: &Db, slot: &Slot) -> Result<Repo, Failure> {
+    let project = &place.project;
+    let git_dir = project.git_dir.clone().ok_or_else(|| keepon_git::Error::NoRepository(project.root.clone()))?;
+    let session = slot.session.as_ref().map(|id| db.session(id)).transpose()?;
+    let branch = session.and_then(|session| session.flags.branch).or_else(|| project.branch());
+    let branch = branch.ok_or(keepon_git::Error::Detached)?;
+    Ok(Repo { root: project.root.clone(), git_dir, branch, lock: place.git_lock()? })
+}
+
+fn remove_folder(folder: &Path) -> Result<(), Failure> {
+    match std::fs::remove_dir_all(folder) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(Failure::file("remove", folder)(error)),
+        _ => Ok(()),
+    }
+}

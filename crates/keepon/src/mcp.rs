@@ -1,0 +1,41 @@
+//! `keepon mcp list`.
+
+use keepon_mcp::{ServerConfig, Servers, State};
+use keepon_settings::Loaded;
+
+use crate::cli::Format;
+use crate::failure::Failure;
+use crate::out;
+use crate::place::Place;
+
+/// The servers that the settings name, and a warning for each entry that is wrong.
+pub fn configured(place: &Place, loaded: &Loaded) -> (Vec<ServerConfig>, Vec<String>) {
+    keepon_mcp::configure(&loaded.mcp, &|name| place.env.get(name).map(String::from))
+}
+
+/// Status 1 says that a server failed to start.
+pub fn list(place: &Place, trust: bool, format: Format) -> Result<u8, Failure> {
+    let loaded = place.settings(&place.store()?, trust)?;
+    let (configs, warnings) = configured(place, &loaded);
+    loaded.warnings.iter().chain(&warnings).for_each(out::note);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let all = runtime.block_on(async {
+        let (servers, failures) = Servers::start(configs, &place.project.root, &loaded.settings.key_variables()).await;
+        failures.iter().for_each(out::note);
+        let all = servers.status();
+        servers.shutdown().await;
+        all
+    });
+    if format.json {
+        out::json(&all)?;
+    } else if all.is_empty() {
+        out::say("No MCP server is in use. Name some in the project's .mcp.json.")?;
+    } else {
+        out::lines(all.iter().map(|server| {
+            let tools: String = server.tools.iter().map(|tool| format!("\n  {tool}")).collect();
+            let count = out::count(server.tools.len(), "tool");
+            format!("{} ({}): {}, {count}{tools}", out::brief(&server.name, 80), server.transport, server.state)
+        }))?;
+    }
+    Ok(all.iter().any(|server| server.state != State::Connected).into())
+}

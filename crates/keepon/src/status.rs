@@ -1,0 +1,118 @@
+//! `keepon status`: who does what, and what waits.
+
+use std::collections::BTreeMap;
+
+use keepon_store::{Agent, Approval, Kind, Millis, Session, State, Status, Store};
+use serde::Serialize;
+
+use crate::cli::Look;
+use crate::failure::Failure;
+use crate::place::Place;
+use crate::{approvals, history, out, steer, task};
+
+#[derive(Default, Serialize)]
+struct Overview {
+    session: Option<String>,
+    pid: Option<i32>,
+    state: Option<&'static str>,
+    cost_usd: f64,
+    tasks: BTreeMap<Status, usize>,
+    agents: Vec<Member>,
+    landing: Vec<Landing>,
+    approvals: Vec<Approval>,
+}
+
+#[derive(Serialize)]
+struct Member {
+    name: String,
+    role: String,
+    state: State,
+    task: Option<String>,
+    kind: Kind,
+    waiting_for: Option<String>,
+    cost_usd: f64,
+    #[serde(skip)]
+    since: Millis,
+}
+
+#[derive(Serialize)]
+struct Landing {
+    task: String,
+    owner: Option<String>,
+    progress: String,
+}
+
+pub fn status(place: &Place, look: &Look) -> Result<(), Failure> {
+    let store = place.store()?;
+    let session = place.session_if_any(&store, look.which.session.as_deref())?;
+    let overview = gather(&store, session.as_ref())?;
+    if look.json {
+        return out::json(&overview);
+    }
+    match &session {
+        Some(session) => show_session(&store, session, &overview)?,
+        None => out::say("No session yet. Start one with `keepon run PROMPT`.")?,
+    }
+    if overview.tasks.values().any(|&count| count > 0) {
+        out::say(format!("\n{}", task::counts_in_words(&overview.tasks)))?;
+    }
+    if !overview.landing.is_empty() {
+        out::say("")?;
+        let row = |landing: Landing| [landing.task, landing.owner.unwrap_or_default(), landing.progress];
+        out::table(["LANDING", "OWNER", "PROGRESS"], overview.landing.into_iter().map(row))?;
+    }
+    out::lines(overview.approvals.iter().map(|question| format!("\n{}", approvals::in_words(question))))
+}
+
+fn gather(store: &Store, session: Option<&Session>) -> Result<Overview, Failure> {
+    let held = store.tasks_with(Status::InProgress, u32::MAX)?.into_iter();
+    let landing = held.filter_map(|task| Some(Landing { progress: task.landing?, task: task.id, owner: task.owner }));
+    let board = Overview { tasks: store.task_counts()?, landing: landing.collect(), ..Overview::default() };
+    let Some(session) = session else { return Ok(board) };
+    let pid = store.host_of(&session.id)?;
+    let agents = store.present_agents(&session.id)?.into_iter().map(|agent| member(store, agent));
+    Ok(Overview {
+        session: Some(session.id.clone()),
+        pid,
+        state: Some(history::state(session, pid)),
+        cost_usd: session.cost,
+        agents: agents.collect::<Result<_, _>>()?,
+        approvals: store.open_approvals(Some(&session.id))?,
+        ..board
+    })
+}
+
+fn member(store: &Store, agent: Agent) -> Result<Member, Failure> {
+    let Agent { id, name, kind, profile, state, waiting_for, cost, since, .. } = agent;
+    let role = if profile.role.is_empty() { kind.to_string() } else { profile.role };
+    let task = store.held_task(id)?.map(|task| task.id);
+    Ok(Member { name, role, state, task, kind, waiting_for, cost_usd: cost, since })
+}
+
+fn show_session(store: &Store, session: &Session, overview: &Overview) -> Result<(), Failure> {
+    let state = match overview.pid {
+        Some(pid) => format!("running as process {pid}"),
+        None => history::state(session, None).into(),
+    };
+    out::say(format!("Session {}: {state}, {}  {}", session.id, out::dollars(session.cost), session.title).trim_end())?;
+    if let Some(ending) = session.ending.as_ref().filter(|ending| !ending.why.is_empty()) {
+        out::say(&ending.why)?;
+    }
+    if let Some(command) = steer::way_on(store, session)?.filter(|_| state != "done") {
+        out::say(format!("No host runs. `{command}` goes on from here."))?;
+    }
+    out::say("")?;
+    let now = if overview.pid.is_some() { store.now() } else { session.updated };
+    let row = |agent: &Member| {
+        [
+            agent.name.clone(),
+            out::brief(&agent.role, 24),
+            agent.state.to_string(),
+            out::span(now - agent.since),
+            agent.task.clone().unwrap_or_default(),
+            out::dollars(agent.cost_usd),
+            agent.waiting_for.clone().unwrap_or_default(),
+        ]
+    };
+    out::table(["AGENT", "ROLE", "STATE", "FOR", "TASK", "COST", "WAITS FOR"], overview.agents.iter().map(row))
+}

@@ -1,0 +1,96 @@
+//! `keepon task`: the board, for people and other programs.
+
+mod done;
+mod files;
+mod graph;
+mod show;
+
+use keepon_store::{Claimant, NewTask, Status, Store, Task, TaskEdit, Tx, refuse};
+
+use crate::cli::{Fields, Format, Noted, TaskCommand};
+use crate::failure::Failure;
+use crate::out;
+use crate::place::Place;
+
+pub use self::show::counts_in_words;
+
+pub fn run(place: &Place, command: TaskCommand) -> Result<(), Failure> {
+    let store = place.store()?;
+    match command {
+        TaskCommand::Add { subject, id, fields, format } => add(&store, subject, id, fields, format),
+        TaskCommand::List { ready, status, format } => show::list(&store, ready, status, format),
+        TaskCommand::Show(one) => show::one(&store, &store.task(&one.id)?, one.format),
+        TaskCommand::Edit { task, subject, note, fields } => {
+            let Fields { description, blocked_by, needs, check, priority } = fields;
+            let edit = TaskEdit { subject, description, blocked_by, needs, check, priority, note };
+            if edit == TaskEdit::default() {
+                return Err(Failure::usage("nothing to change; `keepon task edit --help` lists the fields"));
+            }
+            show::one(&store, &store.write(|tx| tx.edit_task(&task.id, edit, None))?, task.format)
+        }
+        TaskCommand::Claim { id, owner, format } => {
+            show::one(&store, &store.write(|tx| claim(tx, id, &owner))?, format)
+        }
+        TaskCommand::Done(args) => done::run(place, &store, args),
+        TaskCommand::Cancel(Noted { task, note }) => {
+            store.write(|tx| tx.give_up(&task.id, Status::Cancelled, None, note.as_deref()))?;
+            changed(&store.task(&task.id)?, task.format)
+        }
+        TaskCommand::Retry(Noted { task, note }) => {
+            store.write(|tx| retry(tx, &task.id, note.as_deref()))?;
+            changed(&store.task(&task.id)?, task.format)
+        }
+        TaskCommand::Import { path } => files::import(&store, &path),
+        TaskCommand::Export { dir } => files::export(&store, &dir),
+        TaskCommand::Graph { format: Format { json: true }, .. } => out::json(&graph::nodes(&store.tasks()?)),
+        TaskCommand::Graph { mermaid: true, .. } => out::lines(graph::mermaid(&store.tasks()?)),
+        TaskCommand::Graph { .. } => {
+            out::lines(graph::draw(&store.tasks()?))?;
+            out::say(counts_in_words(&store.task_counts()?))
+        }
+    }
+}
+
+fn add(store: &Store, subject: String, id: Option<String>, fields: Fields, format: Format) -> Result<(), Failure> {
+    let task = NewTask {
+        id,
+        subject,
+        description: fields.description.unwrap_or_default(),
+        blocked_by: fields.blocked_by.unwrap_or_default(),
+        needs: fields.needs.unwrap_or_default(),
+        check: fields.check,
+        priority: fields.priority.unwrap_or(0),
+        ..NewTask::default()
+    };
+    let id = store.write(|tx| tx.add_tasks(vec![task], None))?.concat();
+    if format.json { out::json(&store.task(&id)?) } else { out::say(id) }
+}
+
+fn claim(tx: &Tx, id: Option<String>, owner: &str) -> keepon_store::Result<Task> {
+    let id = match id {
+        Some(id) => id,
+        None => match tx.ready_tasks(0, 1)?.pop() {
+            Some(task) => task.id,
+            None => refuse!("no task is ready. `keepon task graph` shows what blocks the rest"),
+        },
+    };
+    tx.claim(&id, Claimant::Outside(owner))
+}
+
+fn retry(tx: &Tx, id: &str, note: Option<&str>) -> keepon_store::Result<()> {
+    let task = tx.task(id)?;
+    if task.status != Status::InProgress {
+        return tx.retry(id, None, note);
+    }
+    let owner = task.owner.as_deref().unwrap_or("its owner");
+    if let Some(session) = &task.session
+        && tx.host_of(session)?.is_some()
+    {
+        refuse!("{owner} is working on task `{id}` in session {session}. To take it away, cancel it first");
+    }
+    tx.release_task(&task, None, note.unwrap_or(&format!("A person took it back from {owner}.")))
+}
+
+fn changed(task: &Task, format: Format) -> Result<(), Failure> {
+    if format.json { out::json(task) } else { out::say(format!("Task {} is {}.", task.id, task.status)) }
+}
