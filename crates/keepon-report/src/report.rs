@@ -1,0 +1,197 @@
+//! What a report says, apart from how it is shown.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use keepon_model::Usage;
+use keepon_store::{Db, Exit, Result, Session, Status, Task};
+use serde::Serialize;
+
+use crate::history::{Fault, History, Spend};
+use crate::waiting::{self, Waiting};
+
+/// In JSON as `keepon report --json` prints it. No list is cut.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub session: String,
+    /// The start of the first prompt.
+    pub title: String,
+    pub status: Outcome,
+    /// Why it ended, unless it is done.
+    pub reason: String,
+    pub started: jiff::Timestamp,
+    /// Time with a host.
+    pub elapsed_ms: i64,
+    pub cost_usd: f64,
+    pub usage: Usage,
+    pub waiting: Vec<Waiting>,
+    pub landed: Vec<Landed>,
+    pub failed: Vec<Failed>,
+    pub open: Vec<Open>,
+    /// The dearest first.
+    pub cost_by_task: Vec<Spend>,
+    pub cost_by_agent: Vec<Spend>,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Running,
+    /// Its host is gone, and recorded no ending.
+    Killed,
+    #[serde(untagged)]
+    Ended(Exit),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Landed {
+    pub id: String,
+    pub subject: String,
+    pub owner: Option<String>,
+    /// `None` for a task that was completed with nothing to merge.
+    pub commit: Option<String>,
+    pub checked: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Failed {
+    pub id: String,
+    pub subject: String,
+    pub why: String,
+    pub attempts: u32,
+    /// Where its work is kept.
+    pub branch: Option<String>,
+}
+
+/// A task that is pending or in progress.
+#[derive(Clone, Debug, Serialize)]
+pub struct Open {
+    pub id: String,
+    pub subject: String,
+    pub status: Status,
+    /// Who has it, or what it waits for.
+    pub detail: String,
+}
+
+/// What is read from the store once, for the report and for the page's drawings.
+pub(crate) struct Records {
+    pub session: Session,
+    pub history: History,
+    /// The tasks that the session touched and, if it works the board, all that are not completed.
+    pub tasks: Vec<Task>,
+}
+
+impl Records {
+    pub fn read(db: &Db, session: &str) -> Result<Self> {
+        let session = db.session(session)?;
+        let history = History::read(db, &session)?;
+        let works_the_board = session.flags.team || session.flags.workers.is_some() || !history.tasks.is_empty();
+        let mut tasks = if works_the_board { db.tasks()? } else { Vec::new() };
+        tasks.retain(|task| task.status != Status::Completed || history.tasks.contains_key(&task.id));
+        Ok(Self { session, history, tasks })
+    }
+
+    pub fn own_tasks(&self, status: Status) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().filter(move |task| {
+            let own =
+                task.session.as_ref().map_or(self.history.tasks.contains_key(&task.id), |id| *id == self.session.id);
+            task.status == status && own
+        })
+    }
+}
+
+impl Report {
+    pub fn gather(db: &Db, session: &str) -> Result<Self> {
+        Self::of(db, &Records::read(db, session)?)
+    }
+
+    pub(crate) fn of(db: &Db, records: &Records) -> Result<Self> {
+        let Records { session, history, tasks } = records;
+        let status = match &session.ending {
+            Some(ending) => Outcome::Ended(ending.exit),
+            None if db.host_of(&session.id)?.is_some() => Outcome::Running,
+            None => Outcome::Killed,
+        };
+        Ok(Self {
+            session: session.id.clone(),
+            title: session.title.clone(),
+            status,
+            reason: session.ending.as_ref().map(|ending| ending.why.clone()).unwrap_or_default(),
+            started: jiff::Timestamp::from_millisecond(session.created).unwrap_or_default(),
+            elapsed_ms: history.elapsed,
+            cost_usd: session.cost,
+            usage: session.usage,
+            waiting: waiting::list(records, &db.open_approvals(Some(&session.id))?, status),
+            landed: records.own_tasks(Status::Completed).map(landed).collect(),
+            failed: records.own_tasks(Status::Failed).map(|task| failed(task, history)).collect(),
+            open: open(tasks),
+            cost_by_task: dearest_first(&history.by_task),
+            cost_by_agent: dearest_first(&history.by_agent),
+            faults: faults(history),
+        })
+    }
+}
+
+impl Outcome {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Killed => "killed",
+            Self::Ended(Exit::Limit) => "at a limit",
+            Self::Ended(exit) => exit.as_str(),
+        }
+    }
+}
+
+impl Landed {
+    pub(crate) fn short_commit(&self) -> String {
+        self.commit.as_ref().map_or("no commit".into(), |commit| commit.chars().take(8).collect())
+    }
+}
+
+fn landed(task: &Task) -> Landed {
+    let Task { id, subject, owner, commit, checked, .. } = task.clone();
+    Landed { id, subject, owner, commit, checked }
+}
+
+fn failed(task: &Task, history: &History) -> Failed {
+    let Task { id, subject, attempts, branch, mut notes, .. } = task.clone();
+    let why = history.tasks.get(&id).and_then(|seen| seen.failure.clone()).or(notes.pop());
+    Failed { id, subject, why: why.unwrap_or_else(|| "No reason was given.".into()), attempts, branch }
+}
+
+fn open(tasks: &[Task]) -> Vec<Open> {
+    let statuses: HashMap<_, _> = tasks.iter().map(|task| (&task.id, task.status)).collect();
+    let detail = |task: &Task| match (task.status, &task.landing) {
+        (Status::InProgress, Some(landing)) => format!("landing: {landing}"),
+        (Status::InProgress, None) => format!("held by {}", task.owner.as_deref().unwrap_or("nobody")),
+        _ if task.ready && task.needs.is_empty() => "ready".into(),
+        _ if task.ready => format!("ready, needs {}", task.needs.join(", ")),
+        _ => {
+            let unmet = |id: &&String| statuses.get(id).is_some_and(|&status| status != Status::Completed);
+            format!("blocked by {}", task.blocked_by.iter().filter(unmet).cloned().collect::<Vec<_>>().join(", "))
+        }
+    };
+    let with = |status| tasks.iter().filter(move |task| task.status == status);
+    let open = with(Status::InProgress).chain(with(Status::Pending));
+    open.map(|task| Open {
+        id: task.id.clone(),
+        subject: task.subject.clone(),
+        status: task.status,
+        detail: detail(task),
+    })
+    .collect()
+}
+
+fn dearest_first(spends: &HashMap<String, Spend>) -> Vec<Spend> {
+    let mut spends: Vec<_> = spends.values().cloned().collect();
+    spends.sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd).then((b.tokens, &a.name).cmp(&(a.tokens, &b.name))));
+    spends
+}
+
+fn faults(history: &History) -> Vec<Fault> {
+    let mut faults: Vec<_> = history.survived.iter().collect();
+    faults.sort_by_key(|&((kind, cause), count)| (kind, Reverse(count), cause));
+    faults.into_iter().map(|((kind, cause), &count)| Fault { kind: *kind, cause: cause.clone(), count }).collect()
+}

@@ -1,0 +1,84 @@
+//! The report for a terminal.
+
+use keepon_jobs::printable;
+use unicode_width::UnicodeWidthStr;
+
+use crate::words::{count, dollars, duration, line, tokens};
+use crate::{Failed, Fault, Landed, Open, Report, Spend, Waiting};
+
+/// The rows of a list that the person may have to act on, and of any other.
+const LONG: usize = 20;
+const SHORT: usize = 5;
+
+impl Report {
+    /// Plain text that ends in a line break. Long lists are cut, and say by how much.
+    pub fn text(&self) -> String {
+        let sections = [
+            self.heading(),
+            section("Landed", &self.landed, LONG, landed),
+            section("Failed", &self.failed, LONG, failed),
+            section("Still open", &self.open, SHORT, open),
+            section("Cost by task", &self.cost_by_task, SHORT, spend),
+            section("Cost by agent", &self.cost_by_agent, SHORT, spend),
+            section("Faults survived", &self.faults, LONG, fault),
+            // Last, so that it is what stays on the screen.
+            section("Waiting for you", &self.waiting, LONG, waiting),
+        ];
+        printable(&sections.concat())
+    }
+
+    fn heading(&self) -> String {
+        let (status, time, cost) = (self.status.as_str(), duration(self.elapsed_ms), dollars(self.cost_usd));
+        let tasks = [(self.landed.len(), "landed"), (self.failed.len(), "failed"), (self.open.len(), "open")];
+        let tasks: String = tasks.iter().filter(|tasks| tasks.0 > 0).map(|(n, word)| format!(", {n} {word}")).collect();
+        let first = format!("Session {}: {status}. {time}, {cost}{tasks}", self.session);
+        let lines = [first, line(&self.title, 80), line(&self.reason, 600)];
+        lines.into_iter().filter(|line| !line.is_empty()).map(|line| line + "\n").collect()
+    }
+}
+
+/// A heading and a table. The last cell of a row is not padded, so it may run on and hold line breaks.
+fn section<T, const N: usize>(heading: &str, items: &[T], most: usize, row: fn(&T) -> [String; N]) -> String {
+    if items.is_empty() {
+        return String::new();
+    }
+    let rows: Vec<_> = items.iter().take(most).map(row).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    let mut text = format!("\n{heading}\n");
+    for row in &rows {
+        let padded = |(column, cell): (usize, &String)| format!("  {cell}{}", " ".repeat(width(column) - cell.width()));
+        text += row.iter().enumerate().map(padded).collect::<String>().trim_end();
+        text += "\n";
+    }
+    if items.len() > most {
+        text += &format!("  … and {} more\n", items.len() - most);
+    }
+    text
+}
+
+fn landed(task: &Landed) -> [String; 4] {
+    let checked = if task.checked { "checked" } else { "unchecked" };
+    [task.short_commit(), checked.into(), line(&task.id, 40), line(&task.subject, 60)]
+}
+
+fn failed(task: &Failed) -> [String; 1] {
+    let branch = task.branch.as_ref().map(|branch| format!("\n    Its work is on the branch {branch}"));
+    [format!("{}  {}\n    {}{}", task.id, line(&task.subject, 60), line(&task.why, 300), branch.unwrap_or_default())]
+}
+
+fn open(task: &Open) -> [String; 2] {
+    [line(&task.id, 40), format!("{} ({})", line(&task.subject, 40), line(&task.detail, 200))]
+}
+
+fn spend(spend: &Spend) -> [String; 3] {
+    let used = format!("{}, {} tokens", count(spend.requests, "request", "requests"), tokens(spend.tokens));
+    [line(&spend.name, 40), dollars(spend.cost_usd), used]
+}
+
+fn fault(fault: &Fault) -> [String; 2] {
+    [format!("{}×", fault.count), line(&fault.cause, 100)]
+}
+
+fn waiting(item: &Waiting) -> [String; 1] {
+    [format!("{}\n    {}", line(&item.what, 400), item.commands.join("\n    "))]
+}
