@@ -75,9 +75,9 @@ fn list(store: &Store, format: Format) -> Result<(), Failure> {
     }
     let row = |schedule: &Schedule| {
         let owner = schedule.session.clone().unwrap_or_else(|| "project".into());
-        [schedule.id.clone(), owner, schedule.next_text(), uncapitalised(schedule), out::brief(&schedule.prompt, 60)]
+        [schedule.id.clone(), owner, schedule.next_text(), out::brief(&schedule.prompt, 40), uncapitalised(schedule)]
     };
-    out::table(["ID", "BELONGS TO", "NEXT", "FIRES", "PROMPT"], schedules.iter().map(row))
+    out::table(["ID", "BELONGS TO", "NEXT", "PROMPT", "FIRES"], schedules.iter().map(row))
 }
 
 fn import(store: &Store, path: &Path) -> Result<(), Failure> {

@@ -161,3 +161,47 @@ fn remove_folder(folder: &Path) -> Result<(), Failure> {
         _ => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use keepon_store::{
+        Agent, ApprovalKind, Claimant, Ending, Exit, Flags, JobKind, NewJob, NewTask, News, SessionKind, SystemClock,
+        Tx,
+    };
+
+    use super::*;
+
+    #[test]
+    fn a_session_that_has_left_anything_open_is_kept() {
+        type Leave = fn(&Tx, &Agent) -> keepon_store::Result<()>;
+        let cases: [(&str, Leave); 7] = [
+            ("nothing", |_, _| Ok(())),
+            ("no ending", |tx, lead| tx.open_session(&lead.session, Path::new("/"))),
+            ("mail", |tx, lead| tx.post(lead.id, &News::prompt("Hi")).map(drop)),
+            ("a question", |tx, lead| tx.ask(lead, 1, ApprovalKind::Plan, "Plan", &[]).map(drop)),
+            ("work in a slot", |tx, lead| tx.set_slot(tx.lease_slot(lead)?.number, Some("t"), true)),
+            ("a job", |tx, lead| {
+                tx.record_job(lead, &NewJob { key: "k", kind: JobKind::Command, command: "make", spec: &() }).map(drop)
+            }),
+            ("a task", |tx, lead| {
+                let ids = tx.add_tasks(vec![NewTask { subject: "Do".into(), ..NewTask::default() }], None)?;
+                tx.claim(&ids[0], Claimant::Agent(lead)).map(drop)
+            }),
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), Rc::new(SystemClock)).unwrap();
+        for (left, leave) in cases {
+            let session = store.write(|tx| {
+                let id = tx.create_session(SessionKind::Run, Path::new("/"), &Flags::default())?.id;
+                tx.close_session(&id, &Ending::new(Exit::Done, ""), "")?;
+                leave(tx, &tx.lead(&id)?)?;
+                tx.session(&id)
+            });
+            let session = session.unwrap();
+            assert_eq!(is_finished(&store, &session, Millis::MAX).unwrap(), left == "nothing", "{left}");
+            assert!(!is_finished(&store, &session, session.updated).unwrap(), "{left}");
+        }
+    }
+}

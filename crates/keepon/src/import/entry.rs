@@ -27,7 +27,7 @@ pub fn each_entry<T>(
     };
     let mut all = Vec::new();
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let value = value.map_err(|error| format!("not valid JSON: {error}"))?;
+        let value = value.map_err(|error| not_json(text, &error))?;
         for item in members(value, wrappers).map_err(|problem| at(value, problem))? {
             let found = Entry::of(item).and_then(|entry| read(&entry));
             all.push(found.map_err(|problem| at(item, format!("entry {}: {problem}", all.len() + 1)))?);
@@ -37,6 +37,20 @@ pub fn each_entry<T>(
         }
     }
     Ok(all)
+}
+
+/// The parser says "expected value" for most slips, so this adds what stands there.
+fn not_json(text: &str, error: &serde_json::Error) -> String {
+    let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let found = &line[line.floor_char_boundary(error.column().saturating_sub(1))..];
+    let cause = match found.chars().next() {
+        _ if error.is_eof() => "the file is cut short".into(),
+        Some('/' | '#') => "JSON has no comments".into(),
+        Some('`') => "remove the Markdown fence".into(),
+        Some(']' | '}') => "look for a comma after the last item, or a bracket too many".into(),
+        _ => format!("it reads `{}`", brief(found, 30)),
+    };
+    format!("not valid JSON: {error}; {cause}")
 }
 
 fn members<'a>(value: &'a RawValue, wrappers: &[&str]) -> Result<Vec<&'a RawValue>, String> {

@@ -40,7 +40,7 @@ pub fn standing(task: &Task, completed: &HashSet<&str>) -> (&'static str, String
     let owner = task.owner.as_ref().map(|owner| format!("by {owner}")).unwrap_or_default();
     match task.status {
         Status::Pending if task.ready && task.needs.is_empty() => ("ready", String::new()),
-        Status::Pending if task.ready => ("ready", format!("needs {}", some_of(&task.needs))),
+        Status::Pending if task.ready => ("ready", format!("(needs {})", some_of(&task.needs))),
         Status::Pending => {
             let unmet: Vec<_> = task.blocked_by.iter().filter(|id| !completed.contains(id.as_str())).collect();
             ("blocked", format!("by {}", some_of(&unmet)))
