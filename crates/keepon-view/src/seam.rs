@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::mpsc;
 
-use keepon_store::AgentId;
+use keepon_store::{AgentId, Clock, SystemClock};
 
 use crate::Input;
 
@@ -26,7 +26,7 @@ pub struct Options {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ModelInfo {
     pub name: String,
-    pub context_window: u32,
+    pub context_window: u64,
 }
 
 /// What the view needs of the settings.
@@ -36,7 +36,7 @@ pub trait Services {
     fn default_mode(&self) -> String;
     /// `bash -c` in the lead's folder, without the providers' keys.
     fn command(&self, command: &str) -> Command;
-    /// Keys to keep out of the store and off the screen, should a prompt or a command's output hold one.
+    /// Keys to keep out of the store, should a prompt or a command's output hold one.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
     }
@@ -46,10 +46,20 @@ pub trait Services {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Live {
     /// A request starts; what has arrived of an earlier one is dropped.
-    Begin { agent: AgentId },
-    Text { agent: AgentId, text: String },
-    Thinking { agent: AgentId, text: String },
-    HostEnded { why: String },
+    Begin {
+        agent: AgentId,
+    },
+    Text {
+        agent: AgentId,
+        text: String,
+    },
+    Thinking {
+        agent: AgentId,
+        text: String,
+    },
+    HostEnded {
+        why: String,
+    },
 }
 
 /// The one queue that the view sleeps on.
@@ -81,7 +91,7 @@ impl Default for Channel {
 impl Sender {
     /// Never blocks, and does nothing once the view has closed.
     pub fn send(&self, live: Live) {
-        let _ = self.0.send(Input::Live(live));
+        let _ = self.0.send(Input::Live(live, SystemClock.now()));
     }
 }
 

@@ -1,0 +1,50 @@
+//! Unified diffs, with line numbers and colours.
+
+use ratatui::text::Span;
+
+use super::{Row, clean, hang, plain, wrap};
+use crate::theme::{BAD, BOLD, FAINT, GOOD, PLAIN};
+
+/// The lines added and removed in a diff of one file.
+pub fn counts(diff: &str) -> (usize, usize) {
+    let count = |sign| diff.lines().skip_while(|line| !line.starts_with("@@")).filter(|l| l.starts_with(sign)).count();
+    (count('+'), count('-'))
+}
+
+pub fn rows(diff: &str, width: usize) -> Vec<Row> {
+    let mut rows = Vec::new();
+    // The next old and new line numbers, while in a hunk.
+    let mut numbers: Option<(u32, u32)> = None;
+    for line in clean(diff).lines() {
+        if let Some(start) = hunk_start(line) {
+            rows.extend(numbers.replace(start).map(|_| Row::styled("   ⋮", FAINT)));
+        } else if let Some(files) = line.strip_prefix("diff --git ") {
+            numbers = None;
+            rows.extend((!rows.is_empty()).then(Row::default));
+            rows.extend(plain(files.rsplit(" b/").next().unwrap_or(files), BOLD, width));
+        } else if let Some((old, new)) = &mut numbers
+            && let Some((sign @ ("+" | "-" | " "), code)) = line.split_at_checked(1)
+        {
+            let (number, style) = match sign {
+                "+" => (*new, GOOD),
+                "-" => (*old, BAD),
+                _ => (*new, PLAIN),
+            };
+            (*old, *new) = (old.saturating_add((sign != "+").into()), new.saturating_add((sign != "-").into()));
+            let gutter = Span::styled(format!("{number:>4} {sign} "), if sign == " " { FAINT } else { style });
+            let code = wrap(&[Span::styled(code.to_owned(), style)], width.saturating_sub(gutter.width()));
+            rows.extend(hang(gutter, code));
+        } else if line.is_empty() {
+            rows.push(Row::default());
+        } else if !["--- ", "+++ ", "index ", "\\ "].iter().any(|header| line.starts_with(header)) {
+            rows.extend(plain(line, FAINT, width));
+        }
+    }
+    rows
+}
+
+fn hunk_start(line: &str) -> Option<(u32, u32)> {
+    let (old, new) = line.strip_prefix("@@ -")?.split_once(" +")?;
+    let number = |range: &str| range.split([',', ' ']).next()?.parse().ok();
+    Some((number(old)?, number(new)?))
+}
