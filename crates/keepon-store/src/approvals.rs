@@ -33,7 +33,7 @@ pub struct Approval {
     #[serde(skip)]
     agent_id: AgentId,
     #[serde(skip)]
-    call: CallId,
+    pub call: CallId,
 }
 
 macro_rules! approvals {

@@ -52,7 +52,7 @@ fn click(state: &mut State, row: usize) -> Option<()> {
 
 fn scroll(state: &mut State, by: isize) {
     if let Some(page) = &mut state.page {
-        page.top = page.top.saturating_add_signed(by);
+        (page.top, page.at_end) = (page.top.saturating_add_signed(by), false);
     } else if let Some(list) = &mut state.list {
         list.selected = list.selected.saturating_add_signed(by).min(list.rows.len().saturating_sub(1));
     } else if let Some(question) = state.question.as_mut().filter(|_| state.geometry.question_overflows) {

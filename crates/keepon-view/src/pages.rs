@@ -30,6 +30,8 @@ pub struct Page {
     pub laid_out: Option<(usize, Vec<Row>)>,
     /// The running job whose output it follows.
     pub job: Option<i64>,
+    /// Its last row is on the screen.
+    pub at_end: bool,
 }
 
 pub enum Body {
@@ -41,7 +43,7 @@ pub enum Body {
 
 impl Page {
     pub fn new(title: impl Into<String>, body: Body) -> Self {
-        Self { title: title.into(), body, top: 0, laid_out: None, job: None }
+        Self { title: title.into(), body, top: 0, laid_out: None, job: None, at_end: false }
     }
 }
 

@@ -56,6 +56,8 @@ pub struct Partial {
 
 pub struct Question {
     pub approval: Approval,
+    /// For an edit, what it would change.
+    pub change: Option<String>,
     /// How many more are open.
     pub others: usize,
     pub selected: usize,

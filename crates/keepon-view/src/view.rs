@@ -6,12 +6,13 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use keepon_skills::Library;
-use keepon_store::{Approval, Clock, Event, JobStatus, LEAD, Logged, Millis, News, Result, State as Doing, Store};
+use keepon_store::{Agent, Clock, Event, JobStatus, LEAD, Logged, Millis, News, Result, State as Doing, Store};
 
 use crate::act::Running;
 use crate::feed::Entry;
 use crate::panes::Pane;
 use crate::state::{Menu, Partial, Question, State};
+use crate::text::diff;
 use crate::theme::{BAD, WARN};
 use crate::{Input, Leave, Live, ModelInfo, Options, Services, keys, pages, slash};
 
@@ -184,7 +185,7 @@ impl View {
         state.running_jobs = jobs.iter().filter(|job| job.name.is_some() && job.status == JobStatus::Running).count();
         let prompt = |news| if let News::Prompt { text, .. } = news { Some(slash::typed(text)) } else { None };
         state.queued = store.unread(state.agent.id)?.into_iter().filter_map(|letter| prompt(letter.news)).collect();
-        state.question = pick(state.question.take(), store.open_approvals(Some(&self.session))?, &state.agent.name);
+        state.question = pick(store, state.question.take(), &state.agent)?;
         if let Some(list) = &mut state.list {
             list.load(store, &self.session, state.now)?;
         }
@@ -194,7 +195,7 @@ impl View {
             state.model = self.services.model(name.as_deref()).unwrap_or_else(unknown);
             self.model_name = Some(name);
         }
-        match state.page.as_ref().filter(|page| page.top == usize::MAX).and_then(|page| page.job) {
+        match state.page.as_ref().filter(|page| page.at_end).and_then(|page| page.job) {
             Some(job) => self.show_job(job),
             None => Ok(()),
         }
@@ -209,11 +210,15 @@ impl View {
 }
 
 /// The question on the screen stays there while it is open. Else the open agent's goes first, then the oldest.
-fn pick(shown: Option<Question>, open: Vec<Approval>, agent: &str) -> Option<Question> {
+fn pick(store: &Store, shown: Option<Question>, agent: &Agent) -> Result<Option<Question>> {
+    let open = store.open_approvals(Some(&agent.session))?;
     let others = open.len().saturating_sub(1);
     if let Some(shown) = shown.filter(|shown| open.iter().any(|approval| approval.id == shown.approval.id)) {
-        return Some(Question { others, ..shown });
+        return Ok(Some(Question { others, ..shown }));
     }
-    let approval = open.into_iter().min_by_key(|approval| (approval.agent != agent, approval.id))?;
-    Some(Question { approval, others, selected: 0, top: 0, refusing: false })
+    let Some(approval) = open.into_iter().min_by_key(|approval| (approval.agent != agent.name, approval.id)) else {
+        return Ok(None);
+    };
+    let change = store.pending_call(approval.call)?.and_then(|pending| diff::proposed(&pending.call));
+    Ok(Some(Question { approval, change, others, selected: 0, top: 0, refusing: false }))
 }

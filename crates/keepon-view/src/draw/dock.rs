@@ -5,7 +5,7 @@ use keepon_store::{State as Doing, Status};
 use super::{entries, question, rule, styled};
 use crate::format::{counted, span};
 use crate::state::{Menu, State};
-use crate::text::{Row, clip, pad};
+use crate::text::{Row, clip, hang, pad};
 use crate::theme::{ACCENT, CHOSEN, FAINT, PLAIN, SPECIAL, WARN};
 use crate::view::SPIN;
 
@@ -124,7 +124,7 @@ fn todos(state: &State, width: usize) -> Vec<Row> {
         let done = all.iter().filter(|todo| todo.status == Status::Completed).count();
         rows.push(styled(format!("… {done} of {} done", all.len()), FAINT).into());
     }
-    crate::text::hang(styled("  ", PLAIN), rows)
+    hang(styled("  ", PLAIN), rows)
 }
 
 fn queued(state: &State, width: usize) -> Vec<Row> {

@@ -30,10 +30,7 @@ fn page(page: &mut Page, width: usize, room: usize) -> (Row, Vec<Row>, String) {
     let (_, rows) = page.laid_out.get_or_insert_with(|| (width, body(&page.body, width.saturating_sub(3))));
     let last = rows.len().saturating_sub(room);
     let top = page.top.min(last);
-    // A running job's page stays at the end as the output grows, until the person scrolls up.
-    let back = usize::MAX - page.top;
-    let top = if back <= rows.len() + room { last.saturating_sub(back) } else { top };
-    page.top = if page.job.is_some() && top == last { usize::MAX } else { top };
+    (page.top, page.at_end) = (top, top == last);
     let shown: Vec<_> = rows.iter().skip(top).take(room).cloned().collect();
     let place = format!("lines {}-{} of {} · ↑ ↓ pgup pgdn scroll · ", top + 1, top + shown.len(), rows.len());
     let keys = format!("{}esc back", if last > 0 { &place } else { "" });

@@ -4,17 +4,19 @@ use keepon_store::ApprovalKind;
 
 use super::{rule, styled};
 use crate::state::{Answer, Question, State};
-use crate::text::{Row, clip, hang, markdown, plain, revealed};
+use crate::text::{Row, clip, diff, hang, markdown, plain, revealed};
 use crate::theme::{CHOSEN, FAINT, PLAIN, WARN};
 
 /// `choosing`: the keys go to the answers rather than to the editor.
 pub fn rows(state: &mut State, choosing: bool, width: usize, height: usize) -> Vec<Row> {
     let Some(question) = &mut state.question else { return Vec::new() };
     let (approval, inner) = (&question.approval, width.saturating_sub(4));
-    let (asks, text) = match approval.kind {
+    let (asks, mut text) = match approval.kind {
         ApprovalKind::Plan => ("has a plan", markdown::rows(&approval.summary, inner)),
         ApprovalKind::Permission => ("asks for permission", plain(&revealed(&approval.summary), PLAIN, inner)),
     };
+    let change = question.change.iter().flat_map(|change| change.lines());
+    text.extend(change.flat_map(|line| plain(line, diff::sign_style(line), inner)));
     let others = if question.others > 0 { format!(" · {} more waiting", question.others) } else { String::new() };
     let title = clip(&format!("{} {asks}{others}", approval.agent), inner);
     let mut foot = Vec::new();

@@ -59,19 +59,24 @@ impl Sheet<'_> {
     fn item(&mut self, index: usize) -> Rc<[Row]> {
         let items = self.state.feed().map_or(&[][..], |feed| &feed.items);
         let Some(item) = items.get(index) else { return self.partial.clone() };
-        if let Some((_, rows)) = self.cache.items.get(&index).filter(|(revision, _)| *revision == item.revision) {
+        let before = index.checked_sub(1).map(|before| &items[before]);
+        // The blank row above an item depends on the item before it.
+        let revision = item.revision + before.map_or(0, |before| before.revision);
+        if let Some((_, rows)) = self.cache.items.get(&index).filter(|(cached, _)| *cached == revision) {
             return rows.clone();
         }
         let (_, width, unfolded) = self.cache.key;
-        let tight = match (index.checked_sub(1).map(|before| &items[before].entry), &item.entry) {
-            (None, _) | (Some(Entry::Line(..)), Entry::Line(..)) => true,
-            (Some(Entry::Call { .. }), Entry::Call { .. }) => !unfolded,
+        let tight = before.is_none_or(|before| match (&before.entry, &item.entry) {
+            (Entry::Line(..), Entry::Line(..)) => true,
+            (Entry::Call { .. }, Entry::Call { .. }) => {
+                unfolded == before.flipped && entries::rows(&before.entry, false, width).len() == 1
+            }
             _ => false,
-        };
+        });
         let gap = (!tight).then(Row::default);
         let rows: Rc<[Row]> =
             gap.into_iter().chain(entries::rows(&item.entry, unfolded != item.flipped, width)).collect();
-        self.cache.items.insert(index, (item.revision, rows.clone()));
+        self.cache.items.insert(index, (revision, rows.clone()));
         rows
     }
 

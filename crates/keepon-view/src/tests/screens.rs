@@ -149,6 +149,16 @@ fn questions_and_plans() {
 }
 
 #[test]
+fn a_question_about_an_edit_shows_it() {
+    let mut rig = Rig::new();
+    rig.host(|tx, lead| {
+        let input = json!({"path": "a.py", "old_text": "def f():\n    return 1", "new_text": "def f():\n    return 2"});
+        tx.ask(lead, call(tx, lead, "edit_file", input)?, ApprovalKind::Permission, "Edit a.py", &[])
+    });
+    rig.shows("  Edit a.py\n    def f():\n  -     return 1\n  +     return 2\n\n❯ 1. Yes, once\n  2. No");
+}
+
+#[test]
 fn panes() {
     let mut rig = team();
     assert_snapshot!("lead_of_a_team", rig.screen());

@@ -1,14 +1,41 @@
 //! Unified diffs, with line numbers and colours.
 
-use ratatui::text::Span;
+use std::time::Duration;
 
-use super::{Row, clean, hang, plain, wrap};
+use keepon_model::Call;
+use ratatui::style::Style;
+use ratatui::text::Span;
+use similar::TextDiff;
+
+use super::{Row, clean, hang, plain, revealed, wrap};
 use crate::theme::{BAD, BOLD, FAINT, GOOD, PLAIN};
 
 /// The lines added and removed in a diff of one file.
 pub fn counts(diff: &str) -> (usize, usize) {
     let count = |sign| diff.lines().skip_while(|line| !line.starts_with("@@")).filter(|l| l.starts_with(sign)).count();
     (count('+'), count('-'))
+}
+
+/// The lines that a call would write, each after its sign. Their place in the file is not known before it runs.
+pub fn proposed(call: &Call) -> Option<String> {
+    let (old, new) = match call.name.as_str() {
+        "edit_file" => (call.input["old_text"].as_str()?, call.input["new_text"].as_str()?),
+        "write_file" => ("", call.input["content"].as_str()?),
+        _ => return None,
+    };
+    let (old, new) = (revealed(old), revealed(new));
+    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    let diff = TextDiff::configure().timeout(Duration::from_millis(100)).diff_slices(&old, &new);
+    Some(diff.iter_all_changes().map(|change| format!("{} {}\n", change.tag(), change.value())).collect())
+}
+
+/// For lines with signs and no numbers.
+pub fn sign_style(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => GOOD,
+        Some('-') => BAD,
+        _ => PLAIN,
+    }
 }
 
 pub fn rows(diff: &str, width: usize) -> Vec<Row> {

@@ -7,8 +7,9 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::code::Lexer;
+use super::diff::sign_style;
 use super::{Row, Spans, clean, wrap};
-use crate::theme::{ACCENT, BAD, BOLD, CHOSEN, FAINT, GOOD, PLAIN};
+use crate::theme::{ACCENT, BOLD, CHOSEN, FAINT, PLAIN};
 
 /// Lists and quotes nested deeper than this are indented no further.
 const MAX_INDENTS: usize = 8;
@@ -182,11 +183,7 @@ impl Writer {
         let (language, code) = self.code.take().unwrap_or_default();
         let mut lexer = Lexer::new(&language);
         for line in code.lines() {
-            let style = match line.chars().next() {
-                Some('+') if language == "diff" => GOOD,
-                Some('-') if language == "diff" => BAD,
-                _ => PLAIN,
-            };
+            let style = if language == "diff" { sign_style(line) } else { PLAIN };
             let spans = lexer.as_mut().map_or_else(|| vec![Span::styled(line.to_owned(), style)], |l| l.line(line));
             // Spaces rather than a bar, so that code can be copied from the screen.
             for mut row in wrap(&spans, self.room().saturating_sub(2)) {
