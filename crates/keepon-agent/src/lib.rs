@@ -1,1 +1,25 @@
 //! The one agent loop, with its recovery and compaction.
+//!
+//! Lead, teammate and subagent all run [`Engine::drive`]. What it does next follows from the store alone, so starting
+//! and resuming are the same code. Features reach it as a [`Tool`], as news in an inbox, or through [`Surroundings`].
+
+mod compaction;
+mod driver;
+mod exchange;
+mod gate;
+mod history;
+mod limits;
+mod memo;
+mod next;
+mod recovery;
+mod repeats;
+mod step;
+mod surroundings;
+mod tool;
+
+pub use driver::Engine;
+pub use history::shorten;
+pub use limits::{Limits, Reached};
+pub use memo::{last_text, text_of_turn};
+pub use surroundings::{Halt, Live, Surroundings, Terms};
+pub use tool::{Answer, Invocation, Tool, ToolError, spec};

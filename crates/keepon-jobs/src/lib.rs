@@ -19,6 +19,7 @@ mod watch;
 
 pub use folder::{finished, stop};
 pub use output::{Output, copy_output, output, printable, streams, tail};
+pub use platform::this_program;
 pub use runner::{Runner, raise_open_files_limit};
 pub use sandbox::{Sandbox, Support, default_writable, sandbox_support};
 pub use spec::{End, Exit, Spec};

@@ -82,6 +82,10 @@ pub enum Event {
     Note {
         text: String,
     },
+    /// `serve` has reached a limit for the day.
+    Paused {
+        reason: String,
+    },
     /// A host began on a session whose last host was killed.
     Recovered,
 }
@@ -89,7 +93,7 @@ pub enum Event {
 impl Event {
     /// Whether `--json` prints it. The rest serve keepon's own displays.
     pub fn is_public(&self) -> bool {
-        !matches!(self, Self::Usage { .. } | Self::Note { .. } | Self::Recovered)
+        !matches!(self, Self::Usage { .. } | Self::Note { .. } | Self::Paused { .. } | Self::Recovered)
     }
 }
 

@@ -201,6 +201,9 @@ impl Tx<'_> {
     /// A host starts on the session.
     pub fn open_session(&self, id: &str, folder: &Path) -> Result<()> {
         let session = self.session(id)?;
+        if session.ending.is_none() && self.any("SELECT 1 FROM events WHERE session = ?", [id])? {
+            self.log_as(Some(id), LEAD, &Event::Recovered)?;
+        }
         // Only a host that gave up forgets the failures: a kill must not reset the guard.
         let failed = if session.ending.is_some() { Vec::new() } else { session.failed_in_a_row };
         self.run(

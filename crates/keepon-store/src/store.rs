@@ -224,7 +224,8 @@ impl Tx<'_> {
         Ok(self.scrub(json))
     }
 
-    pub(crate) fn scrub(&self, text: String) -> String {
+    /// `text` as it would be stored: without any hidden key.
+    pub fn scrub(&self, text: String) -> String {
         let hide = |text: String, secret: &String| match text.contains(secret) {
             true => text.replace(secret, "[key hidden by keepon]"),
             false => text,

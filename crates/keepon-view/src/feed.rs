@@ -148,7 +148,7 @@ pub fn todos(input: &Value) -> Vec<Todo> {
 /// The events that are one line, if they are worth one.
 fn remark(event: Event) -> Option<(Style, String)> {
     Some(match event {
-        Event::Note { text } => (WARN, text),
+        Event::Note { text } | Event::Paused { reason: text } => (WARN, text),
         Event::Retry { cause, attempt, .. } => (WARN, format!("Retry {attempt}: {cause}")),
         Event::Recovered => (WARN, "The last host was killed. Going on from the same step".into()),
         Event::Compaction { tokens_before, tokens_after, .. } => {

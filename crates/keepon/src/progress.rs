@@ -64,7 +64,7 @@ fn describe(event: &Event, agent: &str) -> Option<String> {
             let cost = if *total_usd > 0.0 { format!(", {} so far", out::dollars(*total_usd)) } else { String::new() };
             format!("{} tokens in, {} out{cost}", usage.prompt(), usage.output)
         }
-        Event::Note { text } => brief(text, 2000),
+        Event::Note { text } | Event::Paused { reason: text } => brief(text, 2000),
         Event::Recovered => "the last host was killed; going on from its last step".into(),
         Event::ToolResult { .. } | Event::AgentState { .. } | Event::Result { .. } => return None,
     })

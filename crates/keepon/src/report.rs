@@ -2,9 +2,23 @@
 
 use std::path::PathBuf;
 
+use keepon_report::Report;
+
 use crate::failure::Failure;
+use crate::out;
 use crate::place::Place;
 
-pub fn show(_place: Place, _session: String, _json: bool, _html: Option<PathBuf>) -> Result<u8, Failure> {
-    Err(Failure::failed("`report` is not built yet"))
+pub fn show(place: Place, session: String, json: bool, html: Option<PathBuf>) -> Result<u8, Failure> {
+    let store = place.store()?;
+    if let Some(path) = &html {
+        let page = keepon_report::html(&store, &session).map_err(Failure::failed)?;
+        std::fs::write(path, page).map_err(Failure::file("write", path))?;
+        out::note(format!("wrote {}", path.display()));
+    }
+    match (json, html) {
+        (true, _) => out::json(&Report::gather(&store, &session)?)?,
+        (false, None) => out::say(Report::gather(&store, &session)?.text().trim_end())?,
+        (false, Some(_)) => {}
+    }
+    Ok(0)
 }

@@ -2,7 +2,7 @@
 
 use super::planning::MAX_TEXT_BYTES;
 use super::{Ended, Status, Task};
-use crate::{Agent, Kind, News, Result, Tx, refuse};
+use crate::{Agent, Db, Kind, News, Result, Tx, refuse};
 
 /// Who takes a task.
 #[derive(Clone, Copy)]
@@ -15,26 +15,7 @@ pub enum Claimant<'a> {
     Outside(&'a str),
 }
 
-impl Tx<'_> {
-    pub fn claim(&self, id: &str, claimant: Claimant) -> Result<Task> {
-        let task = self.task(id)?;
-        match (task.status, &task.owner) {
-            (Status::Pending, _) => self.require_unblocked(&task)?,
-            (Status::InProgress, Some(owner)) => refuse!("task `{id}` is in progress, held by {owner}"),
-            (status, _) => refuse!("task `{id}` is {status}, and only a pending task can be claimed"),
-        }
-        let (name, agent) = match claimant {
-            Claimant::Agent(agent) | Claimant::Assignee(agent) => (agent.name.as_str(), Some(agent)),
-            Claimant::Outside(name) => (name, None),
-        };
-        self.run(
-            "UPDATE tasks SET status = 'in_progress', owner = ?, session = ?, holder = ?, assigned = ?, reminders = 0,
-             refusals = 0, plan_approved = 0 WHERE id = ?",
-            (name, agent.map(|a| &a.session), agent.map(|a| a.id), matches!(claimant, Claimant::Assignee(_)), id),
-        )?;
-        self.announce(id, agent, None)
-    }
-
+impl Db {
     fn require_unblocked(&self, task: &Task) -> Result<()> {
         let blockers = self.blockers(task)?;
         if !blockers.is_empty() {
@@ -63,6 +44,27 @@ impl Tx<'_> {
             (status, _) => refuse!("task `{id}` is {status}"),
         }
         Ok(task)
+    }
+}
+
+impl Tx<'_> {
+    pub fn claim(&self, id: &str, claimant: Claimant) -> Result<Task> {
+        let task = self.task(id)?;
+        match (task.status, &task.owner) {
+            (Status::Pending, _) => self.require_unblocked(&task)?,
+            (Status::InProgress, Some(owner)) => refuse!("task `{id}` is in progress, held by {owner}"),
+            (status, _) => refuse!("task `{id}` is {status}, and only a pending task can be claimed"),
+        }
+        let (name, agent) = match claimant {
+            Claimant::Agent(agent) | Claimant::Assignee(agent) => (agent.name.as_str(), Some(agent)),
+            Claimant::Outside(name) => (name, None),
+        };
+        self.run(
+            "UPDATE tasks SET status = 'in_progress', owner = ?, session = ?, holder = ?, assigned = ?, reminders = 0,
+             refusals = 0, plan_approved = 0 WHERE id = ?",
+            (name, agent.map(|a| &a.session), agent.map(|a| a.id), matches!(claimant, Claimant::Assignee(_)), id),
+        )?;
+        self.announce(id, agent, None)
     }
 
     /// Marks a task completed; the caller has run its checks. Returns the tasks that became ready.

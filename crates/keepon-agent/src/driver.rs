@@ -1,0 +1,137 @@
+//! The loop itself: read the facts, decide, act, again.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use keepon_model::{Provider, ToolSpec};
+use keepon_settings::{Recovery, Settings};
+use keepon_store::{Agent, AgentId, Db, Output, PendingCall, Store};
+
+use crate::gate::Gate;
+use crate::history::History;
+use crate::next::{CallFacts, Facts, Next, next};
+use crate::step::Step;
+use crate::tool::job_key;
+use crate::{Halt, Invocation, Surroundings};
+
+/// What the agents of one host share.
+pub struct Engine {
+    pub(crate) store: Rc<Store>,
+    pub(crate) provider: Rc<dyn Provider>,
+    pub(crate) recovery: Recovery,
+    pub(crate) compact_at: u64,
+    pub(crate) gate: Gate,
+    pub(crate) dice: RefCell<fastrand::Rng>,
+    /// A thousand teammates have one tool list between them.
+    toolsets: RefCell<HashMap<i64, Rc<[ToolSpec]>>>,
+}
+
+impl Engine {
+    pub fn new(store: Rc<Store>, provider: Rc<dyn Provider>, settings: &Settings, seed: u64) -> Self {
+        Self {
+            store,
+            provider,
+            recovery: settings.recovery.clone(),
+            compact_at: settings.compact_at,
+            gate: Gate::new(settings.team.max_requests),
+            dice: RefCell::new(fastrand::Rng::with_seed(seed)),
+            toolsets: RefCell::default(),
+        }
+    }
+
+    /// Runs an agent until it rests. Dropping the future at any point is the same as a kill.
+    pub async fn drive(&self, around: &dyn Surroundings, id: AgentId) -> Result<(), Halt> {
+        let mut history = None;
+        loop {
+            // Only news that `prepare` has had the chance to see may be delivered.
+            let horizon = self.store.last_letter()?;
+            around.prepare(&self.store.agent(id)?).await?;
+            let agent = self.store.agent(id)?;
+            let calls = self.store.pending_calls(id)?;
+            match decide(&self.store, around, &agent, &calls)? {
+                Next::Call(place) => self.call(around, &agent, &calls[place]).await?,
+                Next::Compact => Box::pin(self.step(around, agent, &mut history)?.compact_on_request()).await?,
+                Next::Ask => Box::pin(self.step(around, agent, &mut history)?.ask(horizon)).await?,
+                Next::EndTurn => around.end_turn(&agent).await?,
+                Next::Rest if self.rest(around, id)? => return Ok(()),
+                Next::Rest => {}
+            }
+            // A model that only calls tools of the store must not keep the other agents from their turn.
+            tokio::task::consume_budget().await;
+        }
+    }
+
+    /// Resolves once no request is in flight, so that a run can end without dropping a reply that it has paid for.
+    pub async fn requests_settled(&self) {
+        self.gate.drained().await;
+    }
+
+    /// Decides again inside the transaction: another process may have posted news since.
+    fn rest(&self, around: &dyn Surroundings, id: AgentId) -> Result<bool, Halt> {
+        self.store.write(|tx| {
+            let agent = tx.agent(id)?;
+            let resting = decide(tx, around, &agent, &tx.pending_calls(id)?)? == Next::Rest;
+            if resting {
+                tx.rest(&agent)?;
+            }
+            Ok(resting)
+        })
+    }
+
+    async fn call(&self, around: &dyn Surroundings, agent: &Agent, pending: &PendingCall) -> Result<(), Halt> {
+        let Some(problem) = &pending.call.malformed else {
+            return around.call(Invocation { store: &self.store, agent, pending, input: &pending.call.input }).await;
+        };
+        let text = format!("The call did not run: {problem}\nCall it again with one JSON object as its arguments.");
+        Ok(self.store.write(|tx| tx.answer(pending.id, &Output::error(text)))?)
+    }
+
+    fn step<'a>(
+        &'a self,
+        around: &'a dyn Surroundings,
+        agent: Agent,
+        history: &'a mut Option<History>,
+    ) -> Result<Step<'a>, Halt> {
+        let history = match history {
+            Some(history) => history,
+            None => history.insert(self.blank_history(around, &agent)?),
+        };
+        Step::new(self, around, agent, history)
+    }
+
+    /// The prompt and the tools are fixed at an agent's first request, so that caches and signatures hold.
+    fn blank_history(&self, around: &dyn Surroundings, agent: &Agent) -> Result<History, Halt> {
+        let (system, toolset) = loop {
+            if let Some(fixed) = self.store.prompt(agent.id)? {
+                break fixed;
+            }
+            let (system, tools) = around.compose(agent)?;
+            self.store.write(|tx| tx.fix_prompt(agent.id, &system, &tools))?;
+        };
+        let mut toolsets = self.toolsets.borrow_mut();
+        let tools = match toolsets.get(&toolset) {
+            Some(tools) => Rc::clone(tools),
+            None => Rc::clone(toolsets.entry(toolset).or_insert(self.store.toolset(toolset)?.into())),
+        };
+        Ok(History::new(system, tools))
+    }
+}
+
+fn decide(db: &Db, around: &dyn Surroundings, agent: &Agent, calls: &[PendingCall]) -> Result<Next, Halt> {
+    let leaving = agent.dismiss_at.is_some();
+    let about = |call: &PendingCall| {
+        Ok(CallFacts {
+            parked: call.waiting_for.is_some(),
+            side_by_side: around.side_by_side(&call.call.name),
+            begun: leaving && db.job_with_key(&job_key(call))?.is_some(),
+        })
+    };
+    Ok(next(&Facts {
+        phase: agent.phase,
+        calls: calls.iter().map(about).collect::<Result<_, Halt>>()?,
+        waking_news: db.has_waking_news(agent.id)?,
+        compaction_wanted: agent.compact,
+        leaving,
+    }))
+}

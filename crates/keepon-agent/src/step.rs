@@ -1,0 +1,266 @@
+//! One step: deliver the inbox, make the history fit, ask the model, and store what comes of it in one transaction.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use keepon_model::{Api, Block, Fault, Message, Model, Reply};
+use keepon_store::{Agent, Event, News, Phase, Trouble, Tx};
+
+use crate::compaction::{self, MAX_ROUNDS};
+use crate::exchange::{Exchanged, Rejection};
+use crate::history::{History, size, tokens};
+use crate::memo::Memo;
+use crate::recovery::{Judgement, MAX_CONTINUATIONS, Standing, judge, silently_truncated};
+use crate::repeats::{STOP_AT, WARN_AT};
+use crate::{Engine, Halt, Surroundings, Terms};
+
+const GO_ON: &str =
+    "Your reply was cut off by the output limit. Go on from exactly where it stopped, with no apology or recap.";
+const CALL_CUT: &str = "Your reply was cut off by the output limit, and none of its tool calls ran. \
+                        Make them again in smaller pieces: write a long file in several edits.";
+const EMPTY: &str = "Your reply was empty. Go on with the work, or say what the outcome is.";
+
+pub(crate) struct Step<'a> {
+    pub engine: &'a Engine,
+    pub around: &'a dyn Surroundings,
+    pub agent: Agent,
+    pub history: &'a mut History,
+    pub memo: Memo,
+    pub terms: Terms,
+    /// The first model, or its fallback.
+    pub model: Rc<Model>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        around: &'a dyn Surroundings,
+        agent: Agent,
+        history: &'a mut History,
+    ) -> Result<Self, Halt> {
+        let terms = around.terms(&agent)?;
+        let model = terms.fallback.as_ref().filter(|_| engine.gate.avoids(&terms.model.name())).unwrap_or(&terms.model);
+        history.refresh(&engine.store, &agent)?;
+        Ok(Self {
+            memo: Memo::load(&engine.store, agent.id)?,
+            model: Rc::clone(model),
+            engine,
+            around,
+            agent,
+            history,
+            terms,
+        })
+    }
+
+    pub async fn ask(mut self, horizon: i64) -> Result<(), Halt> {
+        if !self.open(horizon)? {
+            return Ok(());
+        }
+        if self.estimate() >= self.threshold().max(self.memo.compact_again_at) {
+            Box::pin(self.compact(0)).await?;
+        }
+        let (mut rounds, mut stripped) = (0, Vec::new());
+        loop {
+            let (window, cause) = match self.exchange(None).await? {
+                Exchanged::Reply(reply) => match self.take(reply)? {
+                    Some(too_long) => too_long,
+                    None => return Ok(()),
+                },
+                Exchanged::Rejected(Rejection::TooLong { window }, fault) => (window, fault.message),
+                Exchanged::Rejected(rejection, fault) if !stripped.contains(&rejection) => {
+                    stripped.push(rejection);
+                    self.strip(rejection, &fault)?;
+                    continue;
+                }
+                Exchanged::Rejected(_, fault) => return Err(Halt::failed(format!("{}: {fault}", self.model.name()))),
+                Exchanged::GaveUp(why) => return Err(Halt::failed(why)),
+                Exchanged::CalledOff => return Ok(()),
+            };
+            rounds += 1;
+            self.log_retry(cause.clone(), rounds, Duration::ZERO)?;
+            self.learn_window(window, self.estimate());
+            if rounds > MAX_ROUNDS || !Box::pin(self.compact(rounds)).await? {
+                let why = format!(
+                    "the prompt does not fit the window of {}, and compaction cannot make it ({cause}). \
+                     Use a model with a larger window, fewer tools (--tools) or a shorter prompt",
+                    self.model.name()
+                );
+                self.memo.learn(&self.model).window = None;
+                return self.commit(|step, tx| step.abandon(tx, why, false));
+            }
+        }
+    }
+
+    /// Delivers the inbox and applies the repeat guard. Returns whether a request is to follow.
+    fn open(&mut self, horizon: i64) -> Result<bool, Halt> {
+        let mut going_on = true;
+        self.commit(|step, tx| {
+            let was_idle = step.agent.phase == Phase::Idle;
+            let news = tx.deliver(&step.agent, horizon)?;
+            if was_idle && news.is_empty() {
+                going_on = false;
+                return tx.set_phase(step.agent.id, Phase::Idle);
+            }
+            step.memo.spoke_this_turn &= !was_idle;
+            if was_idle || news.iter().any(|letter| matches!(letter.news, News::Prompt { .. })) {
+                step.memo.reset_guards();
+            }
+            match step.history.last_step().map_or(0, |(entry, last)| step.memo.repeats.count(entry, last)) {
+                WARN_AT => tx.tell(
+                    &step.agent,
+                    &format!(
+                        "You have made the same call {WARN_AT} times and got the same result each time. Try something \
+                         else, or end your turn and say what stands in the way. To wait for a job or a teammate, end \
+                         your turn: you are woken when there is news. At {STOP_AT} you will be stopped."
+                    ),
+                ),
+                STOP_AT.. => {
+                    going_on = false;
+                    step.abandon(
+                        tx,
+                        format!("it made the same call {STOP_AT} times, with the same result each time"),
+                        true,
+                    )
+                }
+                _ => Ok(()),
+            }
+        })?;
+        Ok(going_on)
+    }
+
+    /// Charges a reply and stores what is kept of it. If the prompt was too long, returns the window and the cause.
+    fn take(&mut self, reply: Reply) -> Result<Option<(Option<u64>, String)>, Halt> {
+        let last = self.history.last_step().map(|(_, messages)| messages);
+        let standing = Standing {
+            can_raise: self.memo.can_raise(&self.model),
+            continuations: self.memo.continuations,
+            empties: self.memo.empties,
+            owes_words: last.is_none_or(|messages| messages[0].calls().next().is_some()),
+        };
+        let newest =
+            (self.model.api == Api::Anthropic).then(|| tokens(last.unwrap_or_default().iter().map(size).sum()));
+        let counted = reply.usage.prompt();
+        let (judgement, too_long) = match judge(&reply, standing) {
+            _ if silently_truncated(counted, self.history.fewest_tokens(), newest) => {
+                let cause = format!(
+                    "the server read only {counted} tokens of the prompt, without saying so; raise its context length \
+                     (for Ollama, OLLAMA_CONTEXT_LENGTH), and set `context_window` to match"
+                );
+                (Judgement::MakeRoom, Some((Some(counted), cause)))
+            }
+            Judgement::MakeRoom => {
+                (Judgement::MakeRoom, Some((None, "the reply ran into the end of the window".into())))
+            }
+            other => (other, None),
+        };
+        self.commit(|step, tx| {
+            step.charge(tx, &reply)?;
+            // The turn may have been cut while the request was in flight.
+            if tx.agent(step.agent.id)?.phase == Phase::Open { step.apply(tx, judgement, reply) } else { Ok(()) }
+        })?;
+        Ok(too_long)
+    }
+
+    fn apply(&mut self, tx: &Tx, judgement: Judgement, reply: Reply) -> keepon_store::Result<()> {
+        let Reply { mut message, usage, .. } = reply;
+        let retry =
+            |agent, cause: &str, attempt| tx.log(agent, &Event::Retry { cause: cause.into(), attempt, wait_ms: 0 });
+        match judgement {
+            Judgement::Accept => {
+                self.history.name_calls(&mut message);
+                self.keep(tx, &message)?;
+                (self.memo.continuations, self.memo.empties) = (0, 0);
+                let counted = usage.prompt().saturating_add(usage.output);
+                let believable = usage.prompt() >= self.history.fewest_tokens().max(1);
+                self.memo.measured = believable.then_some((tx.last_entry(self.agent.id)?, counted));
+                if message.calls().next().is_none() { tx.set_phase(self.agent.id, Phase::Ending) } else { Ok(()) }
+            }
+            Judgement::Raise => {
+                self.memo.raised = true;
+                retry(
+                    &self.agent,
+                    &format!("the reply was cut; the output budget is now {}", self.memo.budget(&self.model)),
+                    1,
+                )
+            }
+            Judgement::Continue { last } => {
+                let advice = if message.calls().next().is_some() { CALL_CUT } else { GO_ON };
+                message.blocks.retain(|block| matches!(block, Block::Text { text, .. } if !text.trim().is_empty()));
+                if !message.blocks.is_empty() {
+                    self.keep(tx, &message)?;
+                }
+                tx.tell(&self.agent, advice)?;
+                self.memo.continuations += 1;
+                if last {
+                    let why =
+                        format!("its reply was still cut by the output limit after {MAX_CONTINUATIONS} continuations");
+                    return self.abandon(tx, why, false);
+                }
+                retry(&self.agent, "the reply was cut; asking for the rest", self.memo.continuations)
+            }
+            Judgement::AskAgain => {
+                self.memo.empties += 1;
+                tx.tell(&self.agent, EMPTY)?;
+                retry(&self.agent, "the reply was empty", self.memo.empties)
+            }
+            Judgement::Silence => tx.set_phase(self.agent.id, Phase::Ending),
+            Judgement::MakeRoom => Ok(()),
+            Judgement::Refused(why) => {
+                self.abandon(tx, format!("the model declined to answer ({why}); put the request another way"), false)
+            }
+        }
+    }
+
+    fn keep(&mut self, tx: &Tx, message: &Message) -> keepon_store::Result<()> {
+        self.memo.record_text(&message.text());
+        tx.record_reply(&self.agent, message)
+    }
+
+    /// The guards start afresh, so that a person who resumes the turn gets a whole new try.
+    fn abandon(&mut self, tx: &Tx, why: String, limit: bool) -> keepon_store::Result<()> {
+        self.memo.reset_guards();
+        tx.abandon_turn(self.agent.id, &Trouble { why, limit })
+    }
+
+    /// Takes what the provider refused out of the history, for good: else the next request would fail again.
+    fn strip(&mut self, rejection: Rejection, fault: &Fault) -> Result<(), Halt> {
+        // Thinking is signed with all before it, so it goes whenever anything else does.
+        let mut kept = compaction::without_thinking(&self.history.messages);
+        if rejection == Rejection::Image {
+            kept.iter_mut()
+                .for_each(|message| compaction::drop_images(message, &format!("the provider refused it: {fault}")));
+        }
+        self.log_retry(fault.message.clone(), 1, Duration::ZERO)?;
+        self.commit(|step, tx| tx.rewrite_history(step.agent.id, None, &kept))
+    }
+
+    pub fn charge(&self, tx: &Tx, reply: &Reply) -> keepon_store::Result<()> {
+        tx.charge(&self.agent, &self.model.name(), reply.usage, self.model.cost(reply.usage))
+    }
+
+    /// Commits `work` with the memo, and reads back what it did to the history.
+    pub fn commit(&mut self, work: impl FnOnce(&mut Self, &Tx) -> keepon_store::Result<()>) -> Result<(), Halt> {
+        let store = &self.engine.store;
+        store.write(|tx| {
+            work(self, tx)?;
+            self.memo.save(tx, self.agent.id)
+        })?;
+        self.agent = store.agent(self.agent.id)?;
+        Ok(self.history.refresh(store, &self.agent)?)
+    }
+
+    pub fn estimate(&self) -> u64 {
+        self.history.estimate(self.memo.measured)
+    }
+
+    /// The size at which the history is compacted.
+    pub fn threshold(&self) -> u64 {
+        (self.memo.window(&self.model) / 5 * 4).min(self.engine.compact_at)
+    }
+
+    /// A request of about `refused` tokens was too long. `named` is the window, if the server said.
+    pub fn learn_window(&mut self, named: Option<u64>, refused: u64) {
+        let believed = self.memo.window(&self.model);
+        self.memo.learn(&self.model).window = Some(named.unwrap_or(refused / 10 * 9).min(believed));
+    }
+}

@@ -1,0 +1,157 @@
+//! Giving ready tasks to idle teammates, and telling the lead what came of them.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use keepon_agent::shorten;
+use keepon_store::{Agent, Claimant, Ended, News, Result, Source, Status, Task, Tx};
+
+use crate::crew::Team;
+
+/// A teammate whose history is larger begins its next task without it.
+const FRESH_START_TOKENS: u32 = 40_000;
+const FAILURES_THAT_STOP_CLAIMING: usize = 5;
+const PAGE: u32 = 256;
+/// An update names this many tasks with their results, and the rest by id.
+const DETAILED_ENDINGS: usize = 40;
+
+/// So many failures, on more than one task, point to a cause that further attempts would only pay for again.
+pub(crate) fn claiming_has_stopped(failed_in_a_row: &[String]) -> bool {
+    failed_in_a_row.len() >= FAILURES_THAT_STOP_CLAIMING && failed_in_a_row.iter().collect::<HashSet<_>>().len() > 1
+}
+
+pub(crate) fn can_take(agent: &Agent, task: &Task) -> bool {
+    let has = |need: &String| agent.profile.capabilities.iter().any(|own| own.trim().eq_ignore_ascii_case(need));
+    agent.profile.source == Source::Worker || task.needs.iter().all(has)
+}
+
+pub(crate) fn assign(team: &Team, tx: &Tx) -> Result<()> {
+    let mut passed_over = 0;
+    let mut ready = tx.ready_tasks(0, 1)?;
+    let mut free = if ready.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? };
+    while !ready.is_empty() && !free.is_empty() {
+        for task in &ready {
+            match free.iter().position(|agent| can_take(agent, task)) {
+                // Until an earlier attempt's work is saved, its worktree has the task's branch.
+                Some(place) if tx.slot_with(&task.id)?.is_none() => give(team, tx, &free.remove(place), task)?,
+                _ => passed_over += 1,
+            }
+        }
+        ready = if free.is_empty() { Vec::new() } else { tx.ready_tasks(passed_over, PAGE)? };
+    }
+    Ok(())
+}
+
+fn give(team: &Team, tx: &Tx, agent: &Agent, task: &Task) -> Result<()> {
+    let task = tx.claim(&task.id, Claimant::Assignee(agent))?;
+    team.worktrees.lease(tx, agent, &task)?;
+    if agent.context_tokens > FRESH_START_TOKENS {
+        start_afresh(tx, agent)?;
+    }
+    tx.post(agent.id, &News::TaskAssigned { text: describe(team, agent, &task)?, id: task.id }).map(drop)
+}
+
+fn start_afresh(tx: &Tx, agent: &Agent) -> Result<()> {
+    let mut text = "Your earlier history was cleared to make room for a new task.".to_owned();
+    if let Some(brief) = tx.fact::<String>(agent.id, crate::restate::BRIEF)? {
+        let _ = write!(text, "\n\nYou were started with:\n{brief}\n");
+    }
+    let mut done = tx.tasks_of(&agent.session, Status::Completed)?;
+    done.retain(|task| task.owner.as_ref() == Some(&agent.name));
+    for task in &done[done.len().saturating_sub(100)..] {
+        let _ = write!(
+            text,
+            "\nYou completed {}: {}. {}",
+            task.id,
+            task.subject,
+            one_line(task.result.as_deref().unwrap_or_default())
+        );
+    }
+    tx.rewrite_history(agent.id, Some(&News::notice(text).render(0)), &[])
+}
+
+fn one_line(text: &str) -> String {
+    shorten(text, 400).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// All that the holder of a task needs to know.
+pub(crate) fn describe(team: &Team, agent: &Agent, task: &Task) -> Result<String> {
+    let db = &team.site.store;
+    let mut parts = vec![format!("Task {}: {}", task.id, task.subject), task.description.clone()];
+    let share = (24_000 / task.blocked_by.len().max(1)).max(200);
+    for id in task.blocked_by.iter().take(100) {
+        let done = db.task(id)?;
+        parts.push(format!(
+            "It builds on {id} ({}): {}",
+            done.subject,
+            shorten(done.result.as_deref().unwrap_or("done"), share)
+        ));
+    }
+    parts.extend(task.notes.iter().rev().take(10).rev().map(|note| format!("Note: {}", shorten(note, 3000))));
+    let checks = task.check.iter().chain(&team.site.settings.team.check);
+    parts.extend(checks.map(|check| format!("This must pass: {check}")));
+    if let Some(slot) = db.slot_of(agent.id)?.filter(|_| team.worktrees.in_use()) {
+        let kept =
+            if task.branch.is_some() { " It holds the work of earlier attempts: look before you begin." } else { "" };
+        let folder = team.site.slot_desk(slot.number).cwd;
+        parts.push(format!(
+            "You work in the git worktree {}: your commands and relative paths go there.{kept}",
+            folder.display()
+        ));
+    }
+    if agent.profile.plan_approval && !task.plan_approved {
+        parts.push("Read what you need, then call submit_plan. You can change nothing until it is approved.".into());
+    }
+    parts.push("When it is done, call complete_task.".into());
+    parts.retain(|part| !part.trim().is_empty());
+    Ok(parts.join("\n\n"))
+}
+
+/// One update when a task has failed or the team has fallen quiet, with all that the lead has not heard.
+pub(crate) fn update_lead(tx: &Tx, session: &str) -> Result<()> {
+    if !tx.has_unheard(session, false)? {
+        return Ok(());
+    }
+    let quiet = tx.team_is_quiet(session)?;
+    if !quiet && !tx.has_unheard(session, true)? {
+        return Ok(());
+    }
+    let mut text = endings(tx.take_unheard(session)?);
+    let counts: Vec<_> = tx
+        .task_counts()?
+        .iter()
+        .filter(|(_, count)| **count > 0)
+        .map(|(status, count)| format!("{count} {status}"))
+        .collect();
+    let state = if quiet { "No teammate has anything left that it can take." } else { "The team works on." };
+    let _ = write!(text, "The board: {}. {state}", counts.join(", "));
+    tx.post(tx.lead(session)?.id, &News::TeamUpdate { text }).map(drop)
+}
+
+fn endings(mut ended: Vec<Ended>) -> String {
+    ended.sort_by_key(|task| task.status == Status::Completed);
+    let rest = ended.split_off(ended.len().min(DETAILED_ENDINGS));
+    let mut text: String = ended
+        .iter()
+        .map(|task| format!("{} {} ({}): {}\n", task.id, task.status, task.owner, one_line(&task.text)))
+        .collect();
+    if !rest.is_empty() {
+        let ids: Vec<_> = rest.iter().map(|task| format!("{} {}", task.id, task.status)).collect();
+        let _ = writeln!(text, "Also: {}", shorten(&ids.join(", "), 20_000));
+    }
+    if ended.iter().any(|task| task.status == Status::Failed) {
+        text += "What depends on a failed task waits. Mend its cause and set it pending with update_task, or do it yourself.\n";
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn claiming_stops_only_when_several_tasks_fail() {
+        let stopped = |ids: &str| claiming_has_stopped(&ids.chars().map(String::from).collect::<Vec<_>>());
+        assert_eq!(["aaab", "aaaaaa", "aaabb"].map(stopped), [false, false, true]);
+    }
+}

@@ -1,0 +1,139 @@
+//! `complete_task`: a task is done when its hooks agree, its checks pass and its work has landed.
+
+use std::rc::Rc;
+
+use keepon_agent::{Answer, Halt, Invocation, Tool, ToolError, shorten, spec};
+use keepon_hooks::Event;
+use keepon_jobs::Spec;
+use keepon_model::ToolSpec;
+use keepon_store::{Agent, JobKind, Kind, NewJob, Output, Phase, Task, Tx};
+use keepon_tools::{Desk, HookRun};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::crew::Team;
+use crate::landing;
+use crate::tools::Id;
+
+const MAX_REFUSALS: usize = 5;
+const CHECK_OUTPUT_CHARS: usize = 12_000;
+
+pub(crate) struct CompleteTask(pub Rc<Team>);
+
+#[derive(Deserialize)]
+struct Args {
+    id: Id,
+    result: Option<String>,
+}
+
+/// One call of `complete_task`.
+pub(crate) struct Completion<'a> {
+    pub team: &'a Team,
+    pub call: Invocation<'a>,
+    pub task: Task,
+    result: Option<String>,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for CompleteTask {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({"id": {"type": "string"}, "result": {"type": "string", "description": "What later tasks need to know"}});
+        spec(
+            "complete_task",
+            "Finish a task that you hold. It runs the checks, and is refused if one fails.",
+            properties,
+            &["id"],
+        )
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        agent.kind != Kind::Subagent
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let (site, Args { id, result }) = (&self.0.site, call.args()?);
+        let completion =
+            Completion { team: &self.0, call, task: call.store.completable(&id, Some(call.agent))?, result };
+        let (task, agent) = (&completion.task, call.agent);
+        let run = HookRun { event: Event::TaskCompleted, agent, key: &call.job_key(), subject: &[] };
+        let hooks = site
+            .run_hooks(run, |context| context.task_completed(&task.id, &task.subject, &task.description, &agent.name))
+            .await?;
+        if let Some(why) = hooks.stop.or(hooks.block) {
+            return call
+                .transact(|tx| completion.refuse(tx, &format!("A hook says that it is not done:\n{why}"), false));
+        }
+        let desk = site.desk(agent)?;
+        if let Some(number) = desk.slot {
+            return landing::land(&completion, number).await;
+        }
+        for (part, command) in completion.checks() {
+            if let Some(failure) = completion.check(&desk, part, command).await? {
+                return call.transact(|tx| completion.refuse(tx, &failure, false));
+            }
+        }
+        call.transact(|tx| completion.accept(tx, ""))
+    }
+}
+
+impl Completion<'_> {
+    /// The task's own check, then the team's, each with its name.
+    pub fn checks(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let (own, shared) = (self.task.check.as_deref(), self.team.site.settings.team.check.as_deref());
+        [("check", own.filter(|_| own != shared)), ("team.check", shared)]
+            .into_iter()
+            .filter_map(|(part, command)| Some((part, command?)))
+    }
+
+    /// Runs a check once for this call and `part`. Returns what the agent is told if it fails.
+    pub async fn check(&self, desk: &Desk, part: &str, command: &str) -> Result<Option<String>, Halt> {
+        let site = &self.team.site;
+        // A task's check means the same wherever in the checkout keepon was started.
+        let spec =
+            Spec { sandbox: site.standing_sandbox(desk), cwd: desk.workspace.clone(), ..site.command(desk, command) };
+        let new = NewJob { key: &self.call.key_for(part), kind: JobKind::Check, command, spec: &spec };
+        let finished = site.jobs.verdict(self.call.agent, new).await?;
+        Ok((!finished.passed())
+            .then(|| format!("The check `{command}` failed:\n{}", finished.report(CHECK_OUTPUT_CHARS))))
+    }
+
+    pub fn accept(&self, tx: &Tx, landed: &str) -> Result<(), ToolError> {
+        let (id, agent) = (&self.task.id, self.call.agent);
+        let ready = tx.complete(id, Some(agent), self.result.as_deref(), self.checks().next().is_some())?;
+        let ready =
+            if ready.is_empty() { String::new() } else { format!(" Now ready: {}.", shorten(&ready.join(", "), 2000)) };
+        tx.answer(self.call.pending.id, &Output::text(format!("Task {id} is completed.{landed}{ready}")))?;
+        Ok(self.end_turn(tx)?)
+    }
+
+    /// Sends the agent back to work. Too many refusals fail the attempt, unless the fault is `not_its_own`.
+    pub fn refuse(&self, tx: &Tx, why: &str, not_its_own: bool) -> Result<(), ToolError> {
+        let (task, agent, call) = (&self.task, self.call.agent, self.call.pending.id);
+        let spent = tx.count_refusal(&task.id)? >= MAX_REFUSALS && agent.kind == Kind::Teammate;
+        if spent && not_its_own {
+            return Ok(landing::wait(
+                tx,
+                self,
+                "`team.check` fails on the branch itself, without this task. Mend the branch",
+            )?);
+        }
+        tx.set_landing(&task.id, None)?;
+        let next = if spent {
+            "That was the last try: this attempt has failed."
+        } else {
+            "Mend it, then call complete_task again."
+        };
+        tx.answer(call, &Output::error(format!("Task {} is not completed. {why}\n{next}", task.id)))?;
+        if spent {
+            let why = format!("complete_task was refused {MAX_REFUSALS} times. {}", shorten(why, 3000));
+            tx.fail_attempt(&tx.task(&task.id)?, agent, &why, self.team.site.settings.team.max_attempts)?;
+            self.end_turn(tx)?;
+        }
+        Ok(())
+    }
+
+    /// Once an assigned task is over, the model has nothing to be asked.
+    fn end_turn(&self, tx: &Tx) -> keepon_store::Result<()> {
+        if self.task.assigned { tx.set_phase(self.call.agent.id, Phase::Ending) } else { Ok(()) }
+    }
+}

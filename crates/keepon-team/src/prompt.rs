@@ -1,0 +1,115 @@
+//! The system prompt, assembled from sections. It is stored at an agent's first request and never changes.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use keepon_agent::Halt;
+use keepon_model::ToolSpec;
+use keepon_settings::Mode;
+use keepon_store::{Agent, Kind};
+use keepon_tools::Site;
+
+use crate::crew::Team;
+
+const MAX_NOTES: usize = 200;
+
+#[derive(Default)]
+pub(crate) struct Prompter {
+    /// So that a broken file earns one line, and not one for each agent.
+    warned: RefCell<HashSet<String>>,
+}
+
+impl Prompter {
+    pub fn compose(&self, team: &Team, agent: &Agent, tools: &[ToolSpec]) -> Result<String, Halt> {
+        let site = &team.site;
+        let has = |name: &str| tools.iter().any(|tool| tool.name == name);
+        let part = match agent.kind {
+            Kind::Lead | Kind::Firing if has("spawn_teammate") => include_str!("prompt/lead.md"),
+            Kind::Teammate => include_str!("prompt/teammate.md"),
+            _ => "",
+        };
+        let sections = [
+            identity(agent),
+            include_str!("prompt/working.md").into(),
+            part.into(),
+            environment(site, agent)?,
+            if has("load_skill") || has("subagent") { site.library.prompt_section() } else { String::new() },
+            notes(site),
+            self.instructions(site, agent)?,
+        ];
+        Ok(sections
+            .iter()
+            .map(|section| section.trim())
+            .filter(|section| !section.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n"))
+    }
+
+    fn instructions(&self, site: &Site, agent: &Agent) -> Result<String, Halt> {
+        let config = site.env.config_dir().map_err(Halt::failed)?;
+        let (found, mut warnings) =
+            keepon_skills::instructions(&site.home, &config, &site.folders.project.checkout, &site.folders.start);
+        warnings.retain(|warning| self.warned.borrow_mut().insert(warning.clone()));
+        if !warnings.is_empty() {
+            site.store.write(|tx| warnings.iter().try_for_each(|warning| tx.note(agent, warning)))?;
+        }
+        Ok(found
+            .iter()
+            .map(|file| format!("# Instructions from {}\n{}\n\n", file.path.display(), file.text.trim()))
+            .collect())
+    }
+}
+
+fn identity(agent: &Agent) -> String {
+    let profile = &agent.profile;
+    let mut lines = vec![format!("You are a coding agent, run by keepon.\nYour name is {}.", agent.name)];
+    lines.extend((!profile.role.is_empty()).then(|| format!("Your role: {}", profile.role)));
+    lines.extend(
+        (!profile.capabilities.is_empty()).then(|| format!("Your capabilities: {}", profile.capabilities.join(", "))),
+    );
+    lines.extend(
+        profile.plan_approval.then(|| "For each task you can only read until submit_plan has been approved.".into()),
+    );
+    lines.extend(match agent.kind {
+        Kind::Subagent => {
+            Some("Another agent gave you one job. It sees only your last text, so put all that it needs there.".into())
+        }
+        Kind::Firing => Some("A schedule started you. Your last text is kept, and shown to its next firing.".into()),
+        Kind::Lead | Kind::Teammate => None,
+    });
+    lines.push(profile.instructions.clone());
+    lines.join("\n")
+}
+
+fn environment(site: &Site, agent: &Agent) -> Result<String, Halt> {
+    // A teammate's folder changes with its task, and its assignments name it.
+    let folder = if agent.kind == Kind::Subagent { site.desk(agent)?.cwd } else { site.folders.start.clone() };
+    let label = if agent.kind == Kind::Teammate {
+        "Working folder, unless an assignment names another"
+    } else {
+        "Working folder"
+    };
+    let git = if site.folders.project.git_dir.is_some() { "a git repository" } else { "not a git repository" };
+    let now = jiff::Timestamp::from_millisecond(site.store.now()).unwrap_or_default();
+    let now = jiff::ZonedDateTime::new(now, jiff::tz::TimeZone::system());
+    let mode = match site.mode() {
+        Mode::Plan => "\nYou can only read for now: look, then answer with a plan.",
+        Mode::Ask | Mode::Auto | Mode::Bypass => "",
+    };
+    let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d, UTC%:z"));
+    Ok(format!("# Environment\n{label}: {folder} ({git})\nSystem: {system}\nYou started on {date}.{mode}"))
+}
+
+fn notes(site: &Site) -> String {
+    let notes = keepon_skills::notes(&site.notes_folder());
+    let lines: String = notes
+        .iter()
+        .take(MAX_NOTES)
+        .map(|note| format!("\n- {}: {} ({})", note.name, note.description, note.path.display()))
+        .collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("# Notes from earlier sessions\nRead one when it bears on your work.{lines}")
+    }
+}

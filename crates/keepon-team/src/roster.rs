@@ -1,0 +1,128 @@
+//! The teammates that flags and settings ask for, and following edits to the settings while a host runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use keepon_settings::Member;
+use keepon_store::{Agent, Db, Kind, NewAgent, Profile, Result, Source, Tx, millis, refuse};
+use keepon_tools::{Site, role_profile};
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+
+use crate::crew::Team;
+
+const RETIRED: &str = "retired";
+/// Editors save in several writes.
+const SETTLE: Duration = Duration::from_millis(150);
+
+/// Whether the roster has dropped this teammate.
+pub(crate) fn is_retired(db: &Db, agent: &Agent) -> Result<bool> {
+    Ok(db.fact(agent.id, RETIRED)? == Some(true))
+}
+
+/// A role that names a `.claude/agents` file brings that file's prompt, tools and model.
+pub(crate) fn profile(site: &Site, member: &Member, source: Source) -> Result<Profile> {
+    let role = member.role.clone().unwrap_or_default();
+    let base = site.library.role(&role).map(|role| role_profile(site, role)).unwrap_or_default();
+    if let Some(Err(error)) = member.model.as_deref().map(|model| site.model(Some(model))) {
+        refuse!("the model of {}: {error}", member.name);
+    }
+    Ok(Profile {
+        role,
+        instructions: [base.instructions.as_str(), member.prompt.as_deref().unwrap_or_default()]
+            .join("\n")
+            .trim()
+            .into(),
+        capabilities: member.capabilities.clone(),
+        model: member.model.clone().or(base.model.clone()),
+        plan_approval: member.plan_approval,
+        source,
+        ..base
+    })
+}
+
+/// Makes the session's teammates those that `members` and `--workers` ask for. Spawned ones are left alone.
+pub(crate) fn apply(team: &Team, tx: &Tx, members: &[Member]) -> Result<()> {
+    let (site, flags) = (&team.site, team.site.flags.borrow().clone());
+    let mut wanted = Vec::new();
+    for member in members.iter().filter(|_| flags.team) {
+        wanted.push((member.name.clone(), profile(site, member, Source::Roster)?));
+    }
+    let worker = Profile { role: "worker".into(), source: Source::Worker, ..Profile::default() };
+    wanted.extend((1..=flags.workers.unwrap_or(0)).map(|number| (format!("worker-{number}"), worker.clone())));
+    let most = site.settings.team.max_agents;
+    if wanted.len() > most {
+        refuse!(
+            "{} teammates are asked for, and `team.max_agents` is {most}. Raise it, or ask for fewer",
+            wanted.len()
+        );
+    }
+    for (name, profile) in &wanted {
+        match tx.find_agent(&team.session, name)? {
+            Some(agent) if agent.profile.source == profile.source && agent.kind == Kind::Teammate => {
+                if is_retired(tx, &agent)? || agent.profile != *profile {
+                    tx.set_fact(agent.id, RETIRED, &false)?;
+                    tx.reinstate(agent.id, profile)?;
+                }
+            }
+            _ => drop(tx.create_agent(&team.session, &NewAgent::new(name, Kind::Teammate, profile.clone()))?),
+        }
+    }
+    let names: std::collections::HashSet<_> = wanted.iter().map(|(name, _)| name.to_ascii_lowercase()).collect();
+    for agent in tx.present_agents(&team.session)? {
+        if agent.profile.source != Source::Spawned
+            && !names.contains(&agent.name.to_ascii_lowercase())
+            && !is_retired(tx, &agent)?
+        {
+            tx.set_fact(agent.id, RETIRED, &true)?;
+            tx.request_dismissal(agent.id, tx.now + millis(site.settings.team.shutdown_grace_s))?;
+        }
+    }
+    Ok(())
+}
+
+/// Applies each edit of the roster, for as long as it is polled. A broken one earns a line, and the team goes on.
+pub(crate) async fn follow(team: &Team) -> Result<()> {
+    let (site, edited) = (&team.site, Arc::new(Notify::new()));
+    let tell = |text: String| site.store.write(|tx| tx.note(&tx.lead(&team.session)?, text));
+    let _watcher = match watch(site, Arc::clone(&edited)) {
+        Ok(watcher) => watcher,
+        Err(error) => {
+            return tell(format!("edits to the roster will apply at the next start, as it cannot be watched: {error}"));
+        }
+    };
+    let file = keepon_settings::project_config(&site.folders.project.root);
+    // The first round catches an edit made before the watch began.
+    loop {
+        while tokio::time::timeout(SETTLE, edited.notified()).await.is_ok() {}
+        let is_half_saved = file.metadata().is_ok_and(|file| file.len() == 0);
+        let applied = match keepon_settings::roster(&site.env, &site.folders.project.root) {
+            Ok(_) if is_half_saved => Ok(()),
+            Ok(members) => site.store.write(|tx| apply(team, tx, &members)),
+            Err(error) => Err(keepon_store::Error::Refused(error.to_string())),
+        };
+        match applied {
+            Err(keepon_store::Error::Refused(why)) => tell(format!("the roster stays as it was: {why}"))?,
+            other => other?,
+        }
+        edited.notified().await;
+    }
+}
+
+fn watch(site: &Site, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let is_edit = |event: notify::Event| {
+            !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| path.ends_with("config.json"))
+        };
+        if event.is_ok_and(is_edit) {
+            edited.notify_one();
+        }
+    })?;
+    let folder = site.folders.project.root.join(".team");
+    std::fs::create_dir_all(&folder)?;
+    watcher.watch(&folder, RecursiveMode::NonRecursive)?;
+    if let Some(personal) = site.env.config_dir().ok().filter(|folder| folder.exists()) {
+        watcher.watch(&personal, RecursiveMode::NonRecursive)?;
+    }
+    Ok(watcher)
+}

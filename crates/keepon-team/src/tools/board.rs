@@ -1,0 +1,286 @@
+//! `create_tasks`, `list_tasks`, `get_task`, `claim_task` and `update_task`.
+
+use std::rc::Rc;
+
+use keepon_agent::{Answer, Invocation, Tool, ToolError, shorten, spec};
+use keepon_model::ToolSpec;
+use keepon_store::{Agent, Claimant, Db, Kind, NewTask, Phase, Result, Status, Task, TaskEdit, Tx, refuse};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Id, IdArgs, id_schema, is_member};
+use crate::crew::Team;
+use crate::{assignment, takeover};
+
+const MOST_LISTED: u32 = 200;
+
+#[derive(Deserialize)]
+struct Fields {
+    id: Option<Id>,
+    subject: Option<String>,
+    description: Option<String>,
+    #[serde(rename = "blockedBy", alias = "blocked_by", alias = "dependencies")]
+    blocked_by: Option<Vec<Id>>,
+    needs: Option<Vec<String>>,
+    check: Option<String>,
+    priority: Option<i64>,
+    status: Option<Status>,
+    note: Option<String>,
+}
+
+fn fields_schema() -> Value {
+    let names = json!({"type": "array", "items": {"type": "string"}});
+    json!({
+        "id": {"type": "string"}, "subject": {"type": "string"}, "description": {"type": "string"}, "blockedBy": names,
+        "needs": names, "check": {"type": "string"}, "priority": {"type": "integer"},
+    })
+}
+
+fn ids(ids: Vec<Id>) -> Vec<String> {
+    ids.into_iter().map(|id| id.0).collect()
+}
+
+pub(super) struct CreateTasks;
+
+#[derive(Deserialize)]
+struct CreateArgs {
+    tasks: Vec<Fields>,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for CreateTasks {
+    fn spec(&self) -> ToolSpec {
+        let task = json!({"type": "object", "properties": fields_schema(), "required": ["subject"]});
+        let description = "Add tasks to the board, all or none. id: a short name, which blockedBy can use in the same call. \
+                           subject: its commit's title. needs: capabilities that its teammate must have. check: a shell \
+                           command that must pass. A higher priority goes first.";
+        spec("create_tasks", description, json!({"tasks": {"type": "array", "items": task}}), &["tasks"])
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        is_member(agent)
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let new = |fields: Fields| NewTask {
+            id: fields.id.map(|id| id.0).filter(|id| !id.is_empty()),
+            subject: fields.subject.unwrap_or_default(),
+            description: fields.description.unwrap_or_default(),
+            blocked_by: ids(fields.blocked_by.unwrap_or_default()),
+            needs: fields.needs.unwrap_or_default(),
+            check: fields.check,
+            priority: fields.priority.unwrap_or(0),
+            ..NewTask::default()
+        };
+        let batch: Vec<_> = call.args::<CreateArgs>()?.tasks.into_iter().map(new).collect();
+        if batch.is_empty() {
+            refuse!("`tasks` is empty: give at least one.");
+        }
+        call.commit(|tx| {
+            Ok(format!("Created: {}", shorten(&tx.add_tasks(batch, Some(call.agent))?.join(", "), 20_000)))
+        })
+    }
+}
+
+fn line(db: &Db, task: &Task) -> Result<String> {
+    let state = match (task.status, &task.owner) {
+        (Status::Pending, _) if task.ready => "ready".into(),
+        (Status::Pending, _) => {
+            let blockers: Vec<_> = db.blockers(task)?.into_iter().take(10).map(|blocker| blocker.id).collect();
+            format!("blocked by {}", blockers.join(", "))
+        }
+        (status, Some(owner)) => format!("{status}, {owner}"),
+        (status, None) => status.to_string(),
+    };
+    Ok(format!("{} [{state}] {}", task.id, shorten(&task.subject, 200)))
+}
+
+pub(super) struct ListTasks;
+
+#[derive(Deserialize)]
+struct ListArgs {
+    status: Option<String>,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for ListTasks {
+    fn spec(&self) -> ToolSpec {
+        let status =
+            json!({"type": "string", "description": "ready, pending, in_progress, completed, failed or cancelled"});
+        spec("list_tasks", "List the board's tasks.", json!({"status": status}), &[])
+    }
+
+    fn reads_only(&self) -> bool {
+        true
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        is_member(agent)
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let db = call.store;
+        let mut tasks = Vec::new();
+        match call.args::<ListArgs>()?.status.as_deref() {
+            Some("ready") => tasks = db.ready_tasks(0, MOST_LISTED)?,
+            Some(status) if !status.is_empty() => {
+                tasks = db.tasks_with(status.parse().map_err(ToolError::Refused)?, MOST_LISTED)?
+            }
+            _ => {
+                for status in
+                    [Status::InProgress, Status::Failed, Status::Pending, Status::Completed, Status::Cancelled]
+                {
+                    tasks.extend(db.tasks_with(status, MOST_LISTED - tasks.len() as u32)?);
+                }
+            }
+        }
+        let counts: Vec<_> = db.task_counts()?.iter().map(|(status, count)| format!("{count} {status}")).collect();
+        let lines = tasks.iter().map(|task| line(db, task)).collect::<Result<Vec<_>>>()?;
+        Ok(Answer::text(format!("The board has {}. Listed: {}.\n{}", counts.join(", "), lines.len(), lines.join("\n"))))
+    }
+}
+
+pub(super) struct GetTask;
+
+#[async_trait::async_trait(?Send)]
+impl Tool for GetTask {
+    fn spec(&self) -> ToolSpec {
+        spec("get_task", "One task in full.", id_schema(), &["id"])
+    }
+
+    fn reads_only(&self) -> bool {
+        true
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        is_member(agent)
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let task = call.store.task(&call.args::<IdArgs>()?.id)?;
+        Ok(Answer::text(shorten(&json!(task).to_string(), 60_000)))
+    }
+}
+
+pub(super) struct ClaimTask(pub Rc<Team>);
+
+#[async_trait::async_trait(?Send)]
+impl Tool for ClaimTask {
+    fn spec(&self) -> ToolSpec {
+        spec("claim_task", "Take a ready task, to do it yourself.", id_schema(), &["id"])
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        is_member(agent)
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let (team, agent, IdArgs { id }) = (&self.0, call.agent, call.args()?);
+        let task = call.store.task(&id)?;
+        if task.holder == Some(agent.id) {
+            return Ok(Answer::text(format!("You hold it already.\n\n{}", assignment::describe(team, agent, &task)?)));
+        }
+        if let Some(other) = task.session.as_ref().filter(|other| **other != team.session) {
+            takeover::take_over(team, other, Some(&id)).await?;
+        }
+        call.commit(|tx| {
+            if let Some(held) = tx.held_task(agent.id)?.filter(|_| agent.kind == Kind::Teammate) {
+                refuse!("You hold task {} already. Complete that one first.", held.id);
+            }
+            let task = tx.claim(&id, Claimant::Agent(agent))?;
+            if tx.slot_with(&id)?.is_some() {
+                refuse!(
+                    "The work of an earlier attempt at {} is still being saved. Claim it again in a moment.",
+                    task.id
+                );
+            }
+            let mut kept = String::new();
+            match (agent.kind, &task.branch) {
+                (Kind::Teammate, _) => team.worktrees.lease(tx, agent, &task)?,
+                (_, Some(branch)) => kept = format!("\nThe work of earlier attempts is on the git branch {branch}."),
+                (_, None) => {}
+            }
+            Ok(format!("It is yours.\n\n{}{kept}", assignment::describe(team, agent, &task)?))
+        })
+    }
+}
+
+pub(super) struct UpdateTask(pub Rc<Team>);
+
+#[async_trait::async_trait(?Send)]
+impl Tool for UpdateTask {
+    fn spec(&self) -> ToolSpec {
+        let mut properties = fields_schema();
+        properties["status"] = json!({"type": "string", "enum": ["pending", "failed", "cancelled"]});
+        properties["note"] = json!({"type": "string"});
+        let description = "Edit a task, add a note for whoever works on it next, or set its status: pending hands it back or retries it.";
+        spec("update_task", description, properties, &["id"])
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        is_member(agent)
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let Fields { id, subject, description, blocked_by, needs, check, priority, status, note } = call.args()?;
+        let Some(id) = id else { refuse!("Give the task's `id`.") };
+        let edit = TaskEdit {
+            subject,
+            description,
+            blocked_by: blocked_by.map(ids),
+            needs,
+            check,
+            priority,
+            note: note.clone().filter(|_| status.is_none()),
+        };
+        call.commit(|tx| {
+            let task = tx.task(&id)?;
+            if call.agent.kind == Kind::Teammate {
+                restrict_teammate(call.agent, &task, &edit, status)?;
+            }
+            if edit != TaskEdit::default() {
+                tx.edit_task(&id, edit, Some(call.agent))?;
+            }
+            if let Some(status) = status {
+                self.set_status(tx, call.agent, &tx.task(&id)?, status, note.as_deref())?;
+            }
+            Ok(format!("Updated: {}", line(tx, &tx.task(&id)?)?))
+        })
+    }
+}
+
+/// A teammate must not be the judge of its own work, nor end another's.
+fn restrict_teammate(agent: &Agent, task: &Task, edit: &TaskEdit, status: Option<Status>) -> Result<()> {
+    if edit.check.as_ref().is_some_and(|check| Some(check) != task.check.as_ref()) {
+        refuse!("Only the lead or a person changes a task's check. If it is wrong, tell the lead why.");
+    }
+    if status.is_some() && task.holder != Some(agent.id) {
+        refuse!("You can set the status only of the task that you hold. Tell the lead instead.");
+    }
+    if status == Some(Status::Cancelled) {
+        refuse!("Only the lead or a person cancels a task. Set it to failed, with a note that says why.");
+    }
+    Ok(())
+}
+
+impl UpdateTask {
+    fn set_status(&self, tx: &Tx, agent: &Agent, task: &Task, status: Status, note: Option<&str>) -> Result<()> {
+        let is_own = task.holder == Some(agent.id);
+        let handed_back = format!("{} set it pending. {}", agent.name, note.unwrap_or_default());
+        match (status, task.status) {
+            (Status::Completed, _) => refuse!("Use complete_task, which runs the checks."),
+            (Status::InProgress, _) => refuse!("Use claim_task to take a task."),
+            (Status::Failed | Status::Cancelled, _) => tx.give_up(&task.id, status, Some(agent), note)?,
+            // It would be assigned again at once, so this has to count, or it could go on for ever.
+            (Status::Pending, Status::InProgress)
+                if is_own && agent.kind == Kind::Teammate && tx.blockers(task)?.is_empty() =>
+            {
+                tx.fail_attempt(task, agent, &handed_back, self.0.site.settings.team.max_attempts)?;
+            }
+            (Status::Pending, Status::InProgress) => tx.release_task(task, Some(agent), &handed_back)?,
+            (Status::Pending, _) => tx.retry(&task.id, Some(agent), note)?,
+        }
+        // Its worktree goes with the task, and it must not work on in the project folder.
+        if is_own && task.assigned { tx.set_phase(agent.id, Phase::Ending) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,112 @@
+//! `submit_plan` and `review_plan`.
+
+use std::rc::Rc;
+
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_model::ToolSpec;
+use keepon_store::{Agent, ApprovalKind, Kind, News, OnAsk, Output, Verdict, refuse};
+use keepon_tools::PLAN_APPROVED;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Id, leads};
+use crate::crew::Team;
+
+pub(super) struct SubmitPlan(pub Rc<Team>);
+
+#[derive(Deserialize)]
+struct SubmitArgs {
+    plan: String,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for SubmitPlan {
+    fn spec(&self) -> ToolSpec {
+        let description =
+            "Submit your plan for approval, if you were told that you need one. It waits for the verdict.";
+        spec("submit_plan", description, json!({"plan": {"type": "string"}}), &["plan"])
+    }
+
+    fn reads_only(&self) -> bool {
+        true
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        agent.kind == Kind::Teammate
+    }
+
+    /// Runs once to ask, and again when the question has been answered.
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let (agent, id, SubmitArgs { plan }) = (call.agent, call.pending.id, call.args()?);
+        let flags = self.0.site.flags.borrow().clone();
+        call.transact(|tx| {
+            let Some(question) = tx.approvals_for(id, ApprovalKind::Plan)?.pop() else {
+                if plan.trim().is_empty() {
+                    refuse!("The plan is empty: say what you will change, and how you will check it.");
+                }
+                if !flags.led && flags.on_ask == Some(OnAsk::Deny) {
+                    refuse!("Nobody is there to approve a plan. Set your task to failed, with the plan as its note.");
+                }
+                let question = tx.ask(agent, id, ApprovalKind::Plan, &plan, &[])?;
+                let request = News::PlanRequest { id: question.to_string(), from: agent.name.clone(), plan };
+                return Ok(tx.post(tx.lead(&agent.session)?.id, &request).map(drop)?);
+            };
+            let verdict = match (question.verdict, tx.held_task(agent.id)?) {
+                (Verdict::Approved, Some(task)) => {
+                    tx.approve_plan(&task.id).map(|()| "Your plan is approved. Go ahead.")
+                }
+                (Verdict::Approved, None) => {
+                    tx.set_fact(agent.id, PLAN_APPROVED, &true).map(|()| "Your plan is approved. Go ahead.")
+                }
+                _ => Ok("Your plan is rejected. Revise it, and submit it again."),
+            }?;
+            let feedback = question.feedback.map(|feedback| format!("\nFeedback: {feedback}")).unwrap_or_default();
+            Ok(tx.answer(id, &Output::text(format!("{verdict}{feedback}")))?)
+        })
+    }
+}
+
+pub(super) struct ReviewPlan;
+
+#[derive(Deserialize)]
+struct ReviewArgs {
+    id: Id,
+    approve: bool,
+    feedback: Option<String>,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for ReviewPlan {
+    fn spec(&self) -> ToolSpec {
+        let properties =
+            json!({"id": {"type": "string"}, "approve": {"type": "boolean"}, "feedback": {"type": "string"}});
+        spec("review_plan", "Answer a <plan_request>. The teammate waits until you do.", properties, &["id", "approve"])
+    }
+
+    fn offered_to(&self, agent: &Agent) -> bool {
+        leads(agent)
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let ReviewArgs { id, approve, feedback } = call.args()?;
+        call.commit(|tx| {
+            // Only plans: a question of permission is for a person, never a model.
+            let mut plans = tx.open_approvals(Some(&call.agent.session))?;
+            plans.retain(|open| open.kind == ApprovalKind::Plan);
+            let Some(plan) = plans.iter().find(|plan| plan.id.to_string() == *id) else {
+                let open: Vec<_> = plans.iter().map(|plan| format!("{} from {}", plan.id, plan.agent)).collect();
+                refuse!(
+                    "No plan {} awaits review; a person may have answered it. Open plans: [{}]",
+                    &*id,
+                    open.join(", ")
+                );
+            };
+            if approve {
+                tx.approve(plan.id, false, feedback.as_deref())
+            } else {
+                tx.deny(plan.id, feedback.as_deref())
+            }?;
+            Ok(format!("{} has your verdict.", plan.agent))
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! One round of the host's duties, in one transaction: deadlines, shutdowns, schedules and claiming. No model is called.
+
+use keepon_store::{Agent, AgentId, Kind, Millis, News, Result, Session, State, Tx, millis};
+
+use crate::assignment::{assign, claiming_has_stopped, update_lead};
+use crate::crew::Team;
+use crate::schedules;
+
+pub(crate) struct Round {
+    pub session: Session,
+    /// Agents whose turns were cut, and whose loops must be dropped.
+    pub cut: Vec<AgentId>,
+    /// When the next round is due, if nothing happens before.
+    pub next: Option<Millis>,
+}
+
+pub(crate) fn round(team: &Team, tx: &Tx) -> Result<Round> {
+    let (id, session) = (&team.session, tx.session(&team.session)?);
+    let (mut cut, mut times) = (Vec::new(), Vec::new());
+    for agent in tx.agents_to_stop(id)? {
+        let family = tx.family(agent.id)?;
+        match agent.dismiss_at {
+            Some(deadline) if deadline <= tx.now => shut_down(tx, &agent, is_busy(tx, &agent)?)?,
+            Some(_) if !is_busy(tx, &agent)? => shut_down(tx, &agent, false)?,
+            _ if agent.interrupted => interrupt(tx, &agent)?,
+            deadline => {
+                times.extend(deadline);
+                continue;
+            }
+        }
+        cut.extend(family);
+    }
+    tx.expire_requests(id)?;
+    times.extend(tx.next_request_deadline(id)?);
+    times.extend(schedules::fire_due(team, tx)?);
+    if !claiming_has_stopped(&session.failed_in_a_row) {
+        assign(team, tx)?;
+    }
+    update_lead(tx, id)?;
+    times.extend(shut_down_idle(tx, id, millis(team.site.settings.team.idle_timeout_s))?);
+    Ok(Round { session, cut, next: times.into_iter().min() })
+}
+
+/// Whether the agent is in a step, or a subagent of its is.
+fn is_busy(tx: &Tx, agent: &Agent) -> Result<bool> {
+    Ok(agent.state == State::Working || tx.family(agent.id)?.len() > 1)
+}
+
+fn shut_down(tx: &Tx, agent: &Agent, forced: bool) -> Result<()> {
+    let mut text = format!("{} has shut down. A message revives it.", agent.name);
+    tx.dismiss(agent.id, "Interrupted: you were shut down before this call finished.")?;
+    if let Some(task) = tx.held_task(agent.id)? {
+        tx.release_task(&task, Some(agent), &format!("{} was shut down while working on it.", agent.name))?;
+        tx.post_quietly(
+            agent.id,
+            &News::TaskWithdrawn { id: task.id.clone(), text: "You were shut down, and no longer hold it.".into() },
+        )?;
+        text += &format!(" Task {} is pending again, with its work kept.", task.id);
+    }
+    let (lead, ack) = (tx.lead(&agent.session)?, News::ShutdownAck { from: agent.name.clone(), forced, text });
+    // The lead did not ask for one that the roster dropped.
+    if crate::roster::is_retired(tx, agent)? {
+        tx.post_quietly(lead.id, &ack)
+    } else {
+        tx.post(lead.id, &ack).map(drop)
+    }
+}
+
+fn interrupt(tx: &Tx, agent: &Agent) -> Result<()> {
+    let why = "Interrupted by the person.";
+    if let Some(call) = agent.parent_call {
+        tx.answer(call, &keepon_store::Output::error(why))?;
+        return tx.dismiss(agent.id, why);
+    }
+    tx.post_quietly(agent.id, &News::notice("The person interrupted your turn."))?;
+    tx.note(agent, "interrupted")?;
+    if agent.kind == Kind::Firing { tx.dismiss(agent.id, why) } else { tx.cut_turn(agent.id, why) }
+}
+
+/// Returns when the next teammate's idle time is up.
+fn shut_down_idle(tx: &Tx, session: &str, timeout: Millis) -> Result<Option<Millis>> {
+    if tx.idle_since(session)?.is_some_and(|since| since + timeout <= tx.now) {
+        for agent in
+            tx.agents_in(session, State::Idle, Kind::Teammate)?.iter().filter(|agent| agent.since + timeout <= tx.now)
+        {
+            tx.set_state(agent.id, State::Shutdown, None)?;
+        }
+    }
+    Ok(tx.idle_since(session)?.map(|since| since + timeout))
+}

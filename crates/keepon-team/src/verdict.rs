@@ -1,0 +1,133 @@
+//! How a headless run ends once nothing can move, and `--check`, which may send the lead back first.
+
+use keepon_agent::{Halt, shorten};
+use keepon_jobs::Spec;
+use keepon_store::{Agent, Db, Ending, Exit, JobKind, NewJob, News, Result, Session, Status, Task};
+use serde::{Deserialize, Serialize};
+
+use crate::assignment::{can_take, claiming_has_stopped};
+use crate::crew::Team;
+use crate::landing;
+
+const MAX_CHECK_ROUNDS: u32 = 3;
+const MOST_NAMED: usize = 10;
+
+/// Failures win over what is only blocked, but both are told.
+pub(crate) fn ending(db: &Db, session: &Session) -> Result<Ending> {
+    let (mut failed, mut blocked) = (Vec::new(), Vec::new());
+    for open in db.open_approvals(Some(&session.id))? {
+        let (id, summary) = (open.id, shorten(&open.summary, 600));
+        blocked
+            .push(format!("{} asks: {summary}\n  Answer with `keepon approve {id}` or `keepon deny {id}`", open.agent));
+    }
+    blocked.extend(
+        landing::waiting(db, &session.id)?.iter().map(|(task, why)| format!("task {} cannot land: {why}", task.id)),
+    );
+    if session.flags.team || db.has_teammates(&session.id)? {
+        if claiming_has_stopped(&session.failed_in_a_row) {
+            failed.push(format!(
+                "{} attempts in a row failed, so claiming has stopped. Look for a common cause",
+                session.failed_in_a_row.len()
+            ));
+        }
+        for task in db.tasks_of(&session.id, Status::Failed)? {
+            let why = shorten(task.notes.last().map_or("", String::as_str), 600);
+            failed.push(format!("task {id} failed. {why}\n  Try again with `keepon task retry {id}`", id = task.id));
+        }
+        blocked.extend(left_over(db, session, blocked.is_empty() && failed.is_empty())?);
+    }
+    let exit = match (failed.is_empty(), blocked.is_empty()) {
+        (false, _) => Exit::Failed,
+        (true, false) => Exit::Blocked,
+        (true, true) => Exit::Done,
+    };
+    Ok(Ending::new(exit, [some_of(failed), some_of(blocked)].concat().join("\n")))
+}
+
+fn some_of(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MOST_NAMED {
+        let more = lines.split_off(MOST_NAMED).len();
+        lines.push(format!("and {more} more; see `keepon report`"));
+    }
+    lines
+}
+
+/// The open tasks that nobody here can take. With `unexplained`, also those that only wait for others.
+fn left_over(db: &Db, session: &Session, unexplained: bool) -> Result<Vec<String>> {
+    let teammates = db.free_teammates(&session.id)?;
+    let nobody_for = |task: &Task| !teammates.iter().any(|agent| can_take(agent, task));
+    let mut lines = Vec::new();
+    for task in db.ready_tasks(0, 1000)?.iter().filter(|task| nobody_for(task)) {
+        lines.push(match task.needs.is_empty() {
+            true if unexplained => format!("task {} is ready, and there is no teammate to take it", task.id),
+            true => continue,
+            false => format!("task {} needs {}, and no free teammate has that", task.id, task.needs.join(", ")),
+        });
+    }
+    for task in db.tasks_with(Status::InProgress, 1000)? {
+        if unexplained || task.session.as_ref() != Some(&session.id) {
+            lines.push(format!("task {} is still held by {}", task.id, task.owner.unwrap_or_default()));
+        }
+    }
+    if unexplained && lines.is_empty() {
+        for task in db.tasks_with(Status::Pending, 1000)? {
+            let dead_end = db.blockers(&task)?.into_iter().find(|blocker| blocker.status != Status::Pending);
+            lines.extend(dead_end.map(|Task { id, status, .. }| {
+                format!("task {} waits for {id}, which is {status}: `keepon task retry {id}`", task.id)
+            }));
+        }
+        let pending = db.task_counts()?.get(&Status::Pending).copied().unwrap_or(0);
+        lines.extend(
+            (lines.is_empty() && pending > 0).then(|| format!("{pending} tasks are blocked; see `keepon task graph`")),
+        );
+    }
+    Ok(lines)
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Checks {
+    /// How many have been judged, which makes the next one's key.
+    judged: u64,
+    /// How often the lead has been sent back since a run last ended.
+    rounds: u32,
+    /// The command that passed last, and the session's steps then.
+    passed: Option<(String, u64)>,
+}
+
+/// Whether `--check` has yet to pass on the work as it stands.
+pub(crate) fn check_is_due(db: &Db, session: &Session) -> Result<bool> {
+    let Some(command) = session.flags.check.clone() else { return Ok(false) };
+    let checks: Checks = db.fact(db.lead(&session.id)?.id, "checks")?.unwrap_or_default();
+    Ok(checks.passed != Some((command, session.meter.steps)))
+}
+
+pub(crate) async fn run_check(team: &Team, lead: &Agent) -> Result<(), Halt> {
+    let (site, store, desk) = (&team.site, &team.site.store, team.site.project_desk());
+    let Some(command) = site.flags.borrow().check.clone() else { return Ok(()) };
+    let mut checks: Checks = store.fact(lead.id, "checks")?.unwrap_or_default();
+    let spec = Spec { sandbox: site.standing_sandbox(&desk), ..site.command(&desk, &command) };
+    let key = format!("check {} {} {command}", lead.id, checks.judged);
+    let finished =
+        site.jobs.verdict(lead, NewJob { key: &key, kind: JobKind::Check, command: &command, spec: &spec }).await?;
+    let failure = (!finished.passed()).then(|| format!("check `{command}` failed:\n{}", finished.report(12_000)));
+    let gives_up = failure.is_some() && checks.rounds >= MAX_CHECK_ROUNDS;
+    checks.judged += 1;
+    checks.rounds = if failure.is_none() || gives_up { 0 } else { checks.rounds + 1 };
+    store.write(|tx| {
+        checks.passed = finished.passed().then_some((command.clone(), tx.session(&lead.session)?.meter.steps));
+        tx.set_fact(lead.id, "checks", &checks)?;
+        match &failure {
+            None => tx.note(lead, format!("the check passed: {command}")),
+            Some(_) if gives_up => Ok(()),
+            Some(failure) => tx
+                .post(lead.id, &News::SentBack { text: format!("You are not done. The {failure}\nMend the cause.") })
+                .map(drop),
+        }
+    })?;
+    match failure.filter(|_| gives_up) {
+        Some(failure) => {
+            Err(Halt::failed(format!("after {MAX_CHECK_ROUNDS} rounds of mending, the {}", shorten(&failure, 3000))))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,179 @@
+//! `read_file`, `write_file` and `edit_file`.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
+
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_files::{Change, Content};
+use keepon_guard::{Disk, RealDisk};
+use keepon_model::{Image, ToolSpec};
+use keepon_store::{Agent, News, Output, Tx};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Desk, Site, off_thread};
+
+/// The fact that holds the fingerprint which the agent last saw of this file.
+fn seen_key(path: &Path) -> String {
+    format!("seen {}", RealDisk.resolve(path).display())
+}
+
+pub struct ReadFile(pub Rc<Site>);
+
+#[derive(Deserialize)]
+struct ReadArgs {
+    path: String,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for ReadFile {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "path": {"type": "string"},
+            "offset": {"type": "integer", "description": "First line, from 1"},
+            "limit": {"type": "integer", "description": "Number of lines"},
+        });
+        spec("read_file", "Read a text file, with line numbers, or look at an image.", properties, &["path"])
+    }
+
+    fn reads_only(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let ReadArgs { path, offset, limit } = call.args()?;
+        let desk = self.0.desk(call.agent)?;
+        let (path, target) = (desk.resolve(&path), desk.resolve(&path));
+        let read = off_thread(move || keepon_files::read(&target, offset, limit)).await.map_err(ToolError::refused)?;
+        let output = match read.content {
+            Content::Text(text) => Output::text(text),
+            Content::Image { media_type, base64 } => Output {
+                images: vec![Image { media_type, data: base64 }],
+                ..Output::text(format!("The image {}", path.display()))
+            },
+        };
+        call.transact(|tx| {
+            tx.set_fact(call.agent.id, &seen_key(&path), &read.fingerprint)?;
+            post_nested_instructions(tx, call.agent, &desk, &path)?;
+            Ok(tx.answer(call.pending.id, &output)?)
+        })
+    }
+}
+
+/// A subfolder's `AGENTS.md` reaches an agent when it first reads something there, and again after a compaction.
+fn post_nested_instructions(tx: &Tx, agent: &Agent, desk: &Desk, file: &Path) -> keepon_store::Result<()> {
+    let (instructions, warnings) = keepon_skills::nested_instructions(&desk.workspace, &desk.cwd, file);
+    let notices = instructions
+        .iter()
+        .map(|found| (format!("Instructions from {}:\n\n{}", found.path.display(), found.text), true));
+    for (text, for_model) in notices.chain(warnings.into_iter().map(|warning| (warning, false))) {
+        let key = format!("told {}", text.lines().next().unwrap_or_default());
+        if tx.fact(agent.id, &key)? != Some(agent.window_start) {
+            tx.set_fact(agent.id, &key, &agent.window_start)?;
+            if for_model { tx.post_quietly(agent.id, &News::notice(text)) } else { tx.note(agent, text) }?;
+        }
+    }
+    Ok(())
+}
+
+pub struct WriteFile(pub Rc<Site>);
+
+#[derive(Deserialize)]
+struct WriteArgs {
+    path: String,
+    content: String,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for WriteFile {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
+        spec("write_file", "Create a file, or replace all of one that you have read.", properties, &["path", "content"])
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let WriteArgs { path, content } = call.args()?;
+        let path = self.0.desk(call.agent)?.resolve(&path);
+        change(call, path, move |path, seen| keepon_files::plan_write(path, &content, seen)).await
+    }
+}
+
+pub struct EditFile(pub Rc<Site>);
+
+#[derive(Deserialize)]
+struct EditArgs {
+    path: String,
+    old_text: String,
+    new_text: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for EditFile {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "path": {"type": "string"},
+            "old_text": {"type": "string"},
+            "new_text": {"type": "string"},
+            "replace_all": {"type": "boolean"},
+        });
+        let description = "Replace text in a file. old_text must match exactly, without line numbers, and only once \
+                           unless replace_all is set.";
+        spec("edit_file", description, properties, &["path", "old_text", "new_text"])
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let EditArgs { path, old_text, new_text, replace_all } = call.args()?;
+        let path = self.0.desk(call.agent)?.resolve(&path);
+        change(call, path, move |path, seen| keepon_files::plan_edit(path, &old_text, &new_text, replace_all, seen))
+            .await
+    }
+}
+
+/// Stored before a write. If the file has this fingerprint after a kill, the write was made.
+#[derive(Serialize, Deserialize)]
+struct Intent {
+    fingerprint: String,
+    summary: String,
+    diff: String,
+}
+
+async fn change(
+    call: Invocation<'_>,
+    path: PathBuf,
+    plan: impl FnOnce(&Path, Option<&str>) -> Result<Change, keepon_files::Error> + Send + 'static,
+) -> Result<Answer, ToolError> {
+    /// Makes a write's last look at the file and its rename one act, among this host's agents.
+    static WRITING: Mutex<()> = Mutex::new(());
+
+    let key = seen_key(&path);
+    let is_made =
+        |intent: &Intent| keepon_files::fingerprint(&path).is_ok_and(|now| now.as_ref() == Some(&intent.fingerprint));
+    let intent = match call.pending.noted("intent").filter(is_made) {
+        Some(intent) => intent,
+        None => {
+            let seen: Option<String> = call.store.fact(call.agent.id, &key)?;
+            let change = off_thread(move || plan(&path, seen.as_deref())).await.map_err(ToolError::refused)?;
+            let intent = Intent {
+                fingerprint: change.fingerprint.clone(),
+                summary: change.summary.clone(),
+                diff: change.diff.clone(),
+            };
+            call.store.write(|tx| tx.note_call(call.pending.id, "intent", &intent))?;
+            let apply = move || {
+                let _turn = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+                change.apply()
+            };
+            off_thread(apply).await.map_err(ToolError::refused)?;
+            intent
+        }
+    };
+    call.transact(|tx| {
+        tx.set_fact(call.agent.id, &key, &intent.fingerprint)?;
+        Ok(tx.answer(call.pending.id, &Output { diff: Some(intent.diff), ..Output::text(intent.summary) })?)
+    })
+}

@@ -1,0 +1,69 @@
+//! `load_skill` and `remember`.
+
+use std::rc::Rc;
+
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_model::ToolSpec;
+use keepon_store::refuse;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::Site;
+
+pub struct LoadSkill(pub Rc<Site>);
+
+#[derive(Deserialize)]
+struct SkillArgs {
+    name: String,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for LoadSkill {
+    fn spec(&self) -> ToolSpec {
+        let description = "Load the instructions of a skill that your prompt lists, before work that it fits.";
+        spec("load_skill", description, json!({"name": {"type": "string"}}), &["name"])
+    }
+
+    fn reads_only(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let SkillArgs { name } = call.args()?;
+        if self.0.library.skill(&name).is_some_and(|skill| !skill.model_invocable) {
+            refuse!("Only a person can invoke the skill `{name}`. Go on without it.");
+        }
+        self.0.library.expand(&name, "").map(Answer::text).map_err(ToolError::refused)
+    }
+}
+
+pub struct Remember(pub Rc<Site>);
+
+#[derive(Deserialize)]
+struct NoteArgs {
+    name: String,
+    description: String,
+    content: String,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for Remember {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "name": {"type": "string"},
+            "description": {"type": "string", "description": "One line, shown to later sessions"},
+            "content": {"type": "string"},
+        });
+        let description = "Keep a note for later sessions in this project: a lasting fact that the code does not show. \
+                           The same name replaces it.";
+        spec("remember", description, properties, &["name", "description", "content"])
+    }
+
+    /// Writing the same note again after a kill changes nothing.
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let NoteArgs { name, description, content } = call.args()?;
+        let path = keepon_skills::remember(&self.0.notes_folder(), &name, &description, &content)
+            .map_err(ToolError::refused)?;
+        Ok(Answer::text(format!("Kept in {}.", path.display())))
+    }
+}

@@ -1,0 +1,77 @@
+//! `glob` and `grep`.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_model::ToolSpec;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{Site, off_thread};
+
+#[derive(Deserialize)]
+struct Args {
+    pattern: String,
+    #[serde(default)]
+    path: String,
+    glob: Option<String>,
+}
+
+type Search = fn(&Args, &Path, &Path, &dyn Fn(&Path) -> bool) -> Result<String, keepon_files::Error>;
+
+/// Files that a rule keeps from the agent are left out of what it finds.
+async fn search(site: &Site, call: Invocation<'_>, search: Search) -> Result<Answer, ToolError> {
+    let (args, desk) = (call.args::<Args>()?, site.desk(call.agent)?);
+    let allowed = site.in_scene(site.mode(), &desk, keepon_guard::read_filter);
+    let found = off_thread(move || search(&args, &desk.resolve(&args.path), &desk.cwd, &allowed)).await;
+    found.map(Answer::text).map_err(ToolError::refused)
+}
+
+pub struct Glob(pub Rc<Site>);
+
+#[async_trait::async_trait(?Send)]
+impl Tool for Glob {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({"pattern": {"type": "string"}, "path": {"type": "string"}});
+        spec(
+            "glob",
+            "List the files that match a pattern such as src/**/*.rs. Follows .gitignore.",
+            properties,
+            &["pattern"],
+        )
+    }
+
+    fn reads_only(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        search(&self.0, call, |args, root, cwd, allowed| keepon_files::glob(&args.pattern, root, cwd, allowed)).await
+    }
+}
+
+pub struct Grep(pub Rc<Site>);
+
+#[async_trait::async_trait(?Send)]
+impl Tool for Grep {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "pattern": {"type": "string"},
+            "path": {"type": "string"},
+            "glob": {"type": "string", "description": "Only files that match, such as *.py"},
+        });
+        let description = "Find the lines that match a regular expression (ripgrep syntax). Follows .gitignore.";
+        spec("grep", description, properties, &["pattern"])
+    }
+
+    fn reads_only(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let grep: Search =
+            |args, root, cwd, allowed| keepon_files::grep(&args.pattern, root, args.glob.as_deref(), cwd, allowed);
+        search(&self.0, call, grep).await
+    }
+}

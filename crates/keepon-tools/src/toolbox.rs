@@ -1,0 +1,163 @@
+//! The way of every call: is the tool there, `PreToolUse` hooks, permissions, the tool, `PostToolUse` hooks.
+
+use std::rc::Rc;
+
+use keepon_agent::{Answer, Halt, Invocation, Tool, ToolError};
+use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input};
+use keepon_model::ToolSpec;
+use keepon_store::{Agent, Output, Trouble, Tx, refuse};
+
+use crate::permission::{Admission, with_actions};
+use crate::{Desk, HookRun, Site};
+
+pub struct Toolbox {
+    site: Rc<Site>,
+    tools: Vec<(String, Rc<dyn Tool>)>,
+}
+
+/// Whether a list of names has this tool. `mcp__server` and `mcp__server__*` stand for all of a server's.
+fn lists(names: &[String], tool: &str) -> bool {
+    names.iter().map(|name| name.trim_end_matches("__*")).any(|name| {
+        name.eq_ignore_ascii_case(tool)
+            || (name.starts_with("mcp__") && tool.strip_prefix(name).is_some_and(|rest| rest.starts_with("__")))
+    })
+}
+
+impl Toolbox {
+    pub fn new(site: Rc<Site>, tools: Vec<Rc<dyn Tool>>) -> Self {
+        Self { site, tools: tools.into_iter().map(|tool| (tool.spec().name, tool)).collect() }
+    }
+
+    /// Refuses a name in `--tools` that no tool has. An MCP server may only be down, so its names pass.
+    pub fn check_names(&self, names: &[String]) -> Result<(), String> {
+        let is_unknown = |name: &&String| {
+            !name.starts_with("mcp__") && !self.tools.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+        };
+        let known = || self.tools.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+        names
+            .iter()
+            .find(is_unknown)
+            .map_or(Ok(()), |name| Err(format!("--tools: there is no tool `{name}`. There are: {}", known())))
+    }
+
+    fn offered<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a (String, Rc<dyn Tool>)> {
+        self.tools.iter().filter(|(name, tool)| self.offers(agent, name, &**tool))
+    }
+
+    fn offers(&self, agent: &Agent, name: &str, tool: &dyn Tool) -> bool {
+        // A role's list was written for Claude Code's subagents, and a teammate cannot work without these.
+        let is_needed = ["complete_task", "update_task", "send_message", "submit_plan"].contains(&name);
+        tool.offered_to(agent)
+            && self.site.flags.borrow().tools.as_ref().is_none_or(|names| lists(names, name))
+            && (is_needed || agent.profile.tools.as_ref().is_none_or(|names| lists(names, name)))
+            && !lists(&agent.profile.without_tools, name)
+            && !self.site.rules.hides(name)
+    }
+
+    pub fn specs(&self, agent: &Agent) -> Vec<ToolSpec> {
+        self.offered(agent).map(|(_, tool)| tool.spec()).collect()
+    }
+
+    pub fn side_by_side(&self, tool: &str) -> bool {
+        self.tools.iter().any(|(name, own)| name == tool && own.side_by_side())
+    }
+
+    pub async fn call(&self, call: Invocation<'_>) -> Result<(), Halt> {
+        let id = call.pending.id;
+        let stored = match self.guarded(call).await {
+            Ok(Answer::Stored) => Ok(()),
+            Ok(Answer::Output(output)) => call.store.write(|tx| tx.answer(id, &output)),
+            Err(ToolError::Refused(why)) if call.pending.output.is_some() => {
+                call.store.write(|tx| tx.release(id, &Output::error(why)))
+            }
+            Err(ToolError::Refused(why)) => call.store.write(|tx| tx.answer(id, &Output::error(why))),
+            Err(ToolError::Halt(halt)) => return Err(halt),
+        };
+        Ok(stored?)
+    }
+
+    async fn guarded(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let (site, name) = (&self.site, &call.pending.call.name);
+        let Some((_, tool)) =
+            self.tools.iter().find(|(own, tool)| own == name && self.offers(call.agent, own, &**tool))
+        else {
+            let known: Vec<_> = self.offered(call.agent).map(|(name, _)| name.as_str()).collect();
+            refuse!("You have no tool `{name}` now. Your tools are: {}.", known.join(", "));
+        };
+        let desk = site.desk(call.agent)?;
+        let updated = call.pending.noted("input");
+        let call = Invocation { input: updated.as_ref().unwrap_or(call.input), ..call };
+        if let Some(output) = &call.pending.output {
+            return self.after(call, &desk, output.clone()).await;
+        }
+        let before: Outcome = match call.pending.noted("before") {
+            Some(outcome) => outcome,
+            None if site.has_hooks(Event::PreToolUse) => return self.before(call, &desk).await,
+            None => Outcome::default(),
+        };
+        let admission = with_actions(call, &desk, tool.reads_only(), |actions| {
+            let mut admissions =
+                actions.iter().map(|action| site.admit(call, &desk, action, before.permission.as_ref()));
+            admissions.find(|admission| !matches!(admission, Ok(Admission::Go))).unwrap_or(Ok(Admission::Go))
+        });
+        if admission? == Admission::Parked {
+            return Ok(Answer::Stored);
+        }
+        if site.has_hooks(Event::PostToolUse) || site.has_hooks(Event::PostToolUseFailure) {
+            call.store.write(|tx| tx.hold(call.pending.id))?;
+        }
+        tool.run(call).await
+    }
+
+    /// Stores what the hooks say on the call, which the loop then tries again.
+    async fn before(&self, call: Invocation<'_>, desk: &Desk) -> Result<Answer, ToolError> {
+        let outcome = self.hooks(Event::PreToolUse, call, desk, "").await?;
+        let id = call.pending.id;
+        call.transact(|tx| {
+            if let Some(why) = outcome.stop.as_ref().or(outcome.block.as_ref()) {
+                tx.answer(id, &Output::error(format!("A hook blocked this call: {why}")))?;
+            } else if let Some(input) = &outcome.updated_input {
+                tx.note_call(id, "input", &own_input(&call.pending.call.name, input))?;
+            }
+            tx.note_call(id, "before", &outcome)?;
+            Ok(pass_on(tx, call.agent, &outcome)?)
+        })
+    }
+
+    async fn after(&self, call: Invocation<'_>, desk: &Desk, mut output: Output) -> Result<Answer, ToolError> {
+        let event = if output.is_error { Event::PostToolUseFailure } else { Event::PostToolUse };
+        let outcome = self.hooks(event, call, desk, &output.text).await?;
+        if let Some(why) = &outcome.block {
+            output.text += &format!("\n\nA hook says: {why}");
+        }
+        call.transact(|tx| {
+            tx.release(call.pending.id, &output)?;
+            Ok(pass_on(tx, call.agent, &outcome)?)
+        })
+    }
+
+    async fn hooks(&self, event: Event, call: Invocation<'_>, desk: &Desk, output: &str) -> Result<Outcome, Halt> {
+        let name = call.pending.call.name.as_str();
+        let theirs = claude_tool(name, call.input, &desk.cwd).0;
+        let run = HookRun { event, agent: call.agent, key: &call.job_key(), subject: &[&theirs, name] };
+        let hooks =
+            with_actions(call, desk, false, |actions| self.site.tool_hooks(event, run.subject, desk, &actions[0]));
+        let about = Call { id: &call.pending.call.id, name, input: call.input };
+        let payload = |context: &keepon_hooks::Context| match event {
+            Event::PreToolUse => context.pre_tool_use(about),
+            Event::PostToolUse => context.post_tool_use(about, output),
+            _ => context.post_tool_use_failure(about, output),
+        };
+        self.site.run_these(hooks, run, payload).await
+    }
+}
+
+/// Gives the model the hooks' further words, and ends its turn if one says to stop.
+fn pass_on(tx: &Tx, agent: &Agent, outcome: &Outcome) -> keepon_store::Result<()> {
+    for text in &outcome.context {
+        tx.post_quietly(agent.id, &keepon_store::News::notice(text))?;
+    }
+    let Some(why) = outcome.stop.as_ref().map(|why| format!("a hook stopped it: {why}")) else { return Ok(()) };
+    tx.cancel_calls(agent.id, &format!("Not run: {why}"))?;
+    tx.abandon_turn(agent.id, &Trouble { why, limit: false })
+}

@@ -1,0 +1,45 @@
+//! `web_fetch`.
+
+use std::rc::Rc;
+
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_guard::Action;
+use keepon_model::ToolSpec;
+use keepon_store::refuse;
+use keepon_web::Fetched;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::Site;
+use crate::permission::Admission;
+
+const MAX_REDIRECTS: usize = 10;
+
+pub struct WebFetch(pub Rc<Site>);
+
+#[derive(Deserialize)]
+struct Args {
+    url: String,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Tool for WebFetch {
+    fn spec(&self) -> ToolSpec {
+        spec("web_fetch", "Fetch a web page as Markdown.", json!({"url": {"type": "string"}}), &["url"])
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
+        let Args { mut url } = call.args()?;
+        for _ in 0..=MAX_REDIRECTS {
+            url = match keepon_web::fetch(&url).await.map_err(ToolError::refused)? {
+                Fetched::Page(text) => return Ok(Answer::text(text)),
+                Fetched::Redirect(next) => next,
+            };
+            let desk = self.0.desk(call.agent)?;
+            if self.0.admit(call, &desk, &Action::Fetch { url: &url }, None)? == Admission::Parked {
+                return Ok(Answer::Stored);
+            }
+        }
+        refuse!("The page redirects more than {MAX_REDIRECTS} times, last to {url}. Try another address.")
+    }
+}
