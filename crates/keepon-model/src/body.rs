@@ -6,12 +6,17 @@ use crate::{Api, Image, Model, Request, anthropic, chat, names, repair, response
 
 /// The JSON to send. It is valid for any history.
 pub fn request_body(request: &Request) -> Vec<u8> {
+    write(request, true)
+}
+
+/// `summaries` says whether the Responses API may be asked to sum up its reasoning.
+pub(crate) fn write(request: &Request, summaries: bool) -> Vec<u8> {
     let tools = names::tools(request.tools);
     let turns = repair::repair(request, &tools);
     let body = match request.model.api {
         Api::Anthropic => serde_json::to_vec(&anthropic::request::body(request, &tools, &turns)),
         Api::OpenaiChat => serde_json::to_vec(&chat::request::body(request, &tools, &turns)),
-        Api::OpenaiResponses => serde_json::to_vec(&responses::request::body(request, &tools, &turns)),
+        Api::OpenaiResponses => serde_json::to_vec(&responses::request::body(request, &tools, &turns, summaries)),
     };
     // Writing to memory fails only on a map with keys that are not strings, and there is none.
     body.unwrap_or_default()

@@ -81,8 +81,12 @@ const fn entry(id: &'static str, window: u64, input: f64, output: f64, cache_rea
 }
 
 const CLAUDE: u64 = 1_000_000;
-/// The window is 1,050,000, but input stops here.
-const GPT: u64 = 922_000;
+
+/// The window is 1,050,000, but input stops at 922,000.
+const fn gpt(id: &'static str, input: f64, output: f64, cache_read: f64) -> Entry {
+    let tier = Some(Tier { above: 272_000, input: 2.0, output: 1.5 });
+    Entry { tier, ..entry(id, 922_000, input, output, cache_read) }
+}
 
 /// Where the price of a cache read is in doubt it is a tenth of input, so that a cost limit errs on the safe side.
 const MODELS: &[Entry] = &[
@@ -96,15 +100,16 @@ const MODELS: &[Entry] = &[
         ..entry("claude-haiku-5-5", CLAUDE, 0.1, 0.5, 0.01)
     },
     Entry { max_output: 64_000, reasoning: Reasoning::Budget, ..entry("claude-haiku-4-5", 200_000, 1.0, 5.0, 0.1) },
-    entry("gpt-6.3-astra", GPT, 8.0, 40.0, 0.4),
-    Entry { tier: Some(Tier { above: 272_000, input: 2.0, output: 1.5 }), ..entry("gpt-6.2-sol", GPT, 2.0, 10.0, 0.1) },
-    entry("gpt-6.1-terra", GPT, 1.0, 5.0, 0.1),
-    entry("gpt-6-luna", GPT, 0.1, 0.5, 0.01),
+    gpt("gpt-6.3-astra", 8.0, 40.0, 0.4),
+    gpt("gpt-6.2-sol", 2.0, 10.0, 0.1),
+    gpt("gpt-6.1-terra", 1.0, 5.0, 0.05),
+    gpt("gpt-6-luna", 0.1, 0.5, 0.01),
 ];
 
-/// Also finds a dated snapshot (`claude-haiku-4-5-20251001`) and a router's name (`openai/gpt-6-luna`).
+/// Also finds a dated snapshot (`claude-haiku-4-5-20251001`) and a router's name (`anthropic/claude-opus-5.6`).
 pub(crate) fn lookup(id: &str) -> Option<&'static Entry> {
     let id = id.rsplit('/').next()?;
+    let id = if id.starts_with("claude-") { id.replace('.', "-") } else { id.to_owned() };
     let is_date = |rest: &str| rest.starts_with("-20") && rest.bytes().all(|b| b == b'-' || b.is_ascii_digit());
     MODELS.iter().find(|entry| id.strip_prefix(entry.id).is_some_and(|rest| rest.is_empty() || is_date(rest)))
 }

@@ -5,6 +5,13 @@ use serde_json::Value;
 use crate::{Fault, FaultKind, Model, limits};
 
 const MAX_MESSAGE_CHARS: usize = 500;
+const PROXY_FIX: &str = "Check the proxy's name and password in HTTPS_PROXY or HTTP_PROXY.";
+
+const NO_CREDIT_LABELS: &[&str] =
+    &["insufficient_quota", "current_quota", "billing_", "spend_limit", "credit_balance", "usage_limit_exceeded"];
+/// The last is GLM's, which comes with status 429.
+const NO_CREDIT_PHRASES: &[&str] =
+    &["reached your specified", "credit balance is too low", "insufficient balance", "余额不足"];
 
 /// What an error body says, in whichever of the many shapes it came.
 struct Complaint {
@@ -52,15 +59,15 @@ impl Complaint {
     /// The fix, if it is the account that needs one. This comes first, as a spent budget can look like a rate limit.
     fn account_fix(&self, model: &Model) -> Option<String> {
         let key = model.key.as_ref().map(|key| &key.variable);
-        if self.is(402, &["insufficient_quota", "billing_", "spend_limit", "credit_balance", "usage_limit_exceeded"])
-            || self.says(&["reached your specified", "credit balance is too low", "insufficient balance"])
-        {
+        if self.is(402, &NO_CREDIT_LABELS) || self.says(NO_CREDIT_PHRASES) {
             Some("Add credit to the account, or raise its spending limit.".into())
         } else if self.is(401, &["authentication_error", "invalid_api_key"]) || self.says(&["api key not valid"]) {
             Some(key.map_or_else(
                 || format!("No key was sent: set the variable that providers.{}.api_key_env names.", model.provider),
                 |variable| format!("Check the key in {variable}."),
             ))
+        } else if self.says(&["anthropic-workspace-id"]) {
+            Some("Set ANTHROPIC_WORKSPACE_ID to the id of a workspace, or use a key made for one workspace.".into())
         } else if self.is(403, &["permission_error"]) {
             let who = key.map_or("a request with no key".into(), |variable| format!("the key in {variable}"));
             Some(format!("Check that {who} may use this model."))
@@ -70,7 +77,8 @@ impl Complaint {
     }
 
     fn kind(&self) -> FaultKind {
-        if self.is(413, &["request_too_large"]) {
+        // OpenAI answers 429 to a request that alone is over the tokens allowed in a minute. Waiting never mends that.
+        if self.is(413, &["request_too_large"]) || self.says(&["request too large for"]) {
             FaultKind::Overflow { window: None }
         } else if self.is(529, &["overloaded"]) {
             FaultKind::Overloaded
@@ -100,7 +108,15 @@ impl Complaint {
     fn may_pass(&self) -> bool {
         match self.status {
             Some(status) => matches!(status, 408 | 409 | 425 | 500..),
-            None => !self.labelled(&["invalid", "policy", "not_found", "content_filter", "unsupported", "image"]),
+            None => !self.labelled(&[
+                "invalid",
+                "policy",
+                "not_found",
+                "content_filter",
+                "unsupported",
+                "image",
+                "residency",
+            ]),
         }
     }
 
@@ -109,6 +125,8 @@ impl Complaint {
             || self.says(&[
                 "encrypted content",
                 "'rs_",
+                // A server that insists on the id of a reasoning item.
+                "].id'",
                 "of type 'reasoning'",
                 "reasoning_details",
                 "redacted_thinking",
@@ -123,7 +141,7 @@ impl Complaint {
         } else if matches!(self.status, Some(300..400)) {
             format!("Redirects are not followed: set providers.{provider}.base_url to the final address.")
         } else if self.status == Some(407) {
-            "Check the proxy's name and password in HTTPS_PROXY or HTTP_PROXY.".into()
+            PROXY_FIX.into()
         } else {
             format!("Check the settings of this model and of providers.{provider}, or pick another with --model.")
         }
@@ -154,6 +172,24 @@ pub(crate) fn not_a_stream(model: &Model, body: &[u8]) -> Fault {
     }
     let fix = format!("Check base_url and api in providers.{}.", model.provider);
     new(model, FaultKind::Transient, "the answer was not an event stream", &fix)
+}
+
+/// A request that got no answer at all. A refused certificate may be a captive portal's, so it is worth a retry.
+pub(crate) fn unreachable(model: &Model, server: &str, cause: &str) -> Fault {
+    let (kind, fix) = match cause {
+        _ if cause.contains("proxy authorization") => (FaultKind::Fatal, PROXY_FIX),
+        _ if cause.contains("unsupported scheme") => {
+            (FaultKind::Fatal, "SOCKS is not supported: name an http:// or https:// proxy in HTTPS_PROXY.")
+        }
+        _ if cause.contains("UnknownIssuer") => {
+            (FaultKind::Transient, "If a company or you signed it, name the root certificate's file in SSL_CERT_FILE.")
+        }
+        _ if cause.contains("InvalidContentType") => {
+            (FaultKind::Transient, "It does not seem to speak HTTPS: a local server's base_url starts with http://.")
+        }
+        _ => (FaultKind::Transient, ""),
+    };
+    new(model, kind, &format!("no answer from {server} ({cause})"), fix)
 }
 
 pub(crate) fn transient(model: &Model, cause: &str) -> Fault {

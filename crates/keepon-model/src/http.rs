@@ -1,8 +1,8 @@
 //! The provider that speaks HTTP. It only carries bytes; what they mean is decided elsewhere.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::error::Error;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, stream};
@@ -12,8 +12,9 @@ use reqwest::{Client, Response, Url};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
+use crate::draft::OnDelta;
 use crate::{Api, Block, Delta, Fault, FaultKind, Model, Provider, Reply, Request};
-use crate::{assemble, client_builder, fault, names, request_body};
+use crate::{assemble, body, client_builder, fault, names};
 
 /// The longest replies take about 40 MiB as Chat chunks.
 const MAX_REPLY_BYTES: usize = 128 << 20;
@@ -27,19 +28,42 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 pub struct Http {
     /// By base URL, each made on first use.
     clients: Mutex<HashMap<String, Client>>,
+    /// The models that refused to sum up their reasoning, as OpenAI's do for an organisation that is not verified.
+    no_summaries: Mutex<HashSet<String>>,
+    /// For an Anthropic key that belongs to a person or a service account, and not to one workspace.
+    workspace: Option<HeaderValue>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Provider for Http {
     async fn send(&self, request: Request<'_>, on_delta: &dyn for<'d> Fn(Delta<'d>)) -> Result<Reply, Fault> {
+        let summaries = !lock(&self.no_summaries).contains(&request.model.name());
+        self.exchange(request, summaries, on_delta).await.map_err(|fault| self.learn(request.model, summaries, fault))
+    }
+}
+
+impl Http {
+    pub fn new() -> Self {
+        Self::in_workspace(&std::env::var("ANTHROPIC_WORKSPACE_ID").unwrap_or_default())
+    }
+
+    pub(crate) fn in_workspace(id: &str) -> Self {
+        Self { workspace: HeaderValue::from_str(id.trim()).ok().filter(|id| !id.is_empty()), ..Self::default() }
+    }
+
+    async fn exchange(&self, request: Request<'_>, summaries: bool, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
         let Request { model, stall_timeout, max_tokens, .. } = request;
         let url = endpoint(model)?;
         let server = url.origin().ascii_serialization();
-        let sending = self.client(model)?.post(url).headers(headers(model)?).body(request_body(&request)).send();
+        let mut headers = headers(model)?;
+        if let Some(id) = self.workspace.clone().filter(|_| model.provider == "anthropic") {
+            headers.insert("anthropic-workspace-id", id);
+        }
+        let sending = self.client(model)?.post(url).headers(headers).body(body::write(&request, summaries)).send();
         let response = timeout(stall_timeout, sending)
             .await
             .map_err(|_| stalled(model, stall_timeout))?
-            .map_err(|error| fault::transient(model, &format!("no answer from {server} ({})", root_cause(&error))))?;
+            .map_err(|error| fault::unreachable(model, &server, &root_cause(&error)))?;
         if !response.status().is_success() {
             return Err(refusal(model, response, stall_timeout).await);
         }
@@ -55,15 +79,21 @@ impl Provider for Http {
         restore_names(&mut reply, &request);
         Ok(reply)
     }
-}
 
-impl Http {
-    pub fn new() -> Self {
-        Self::default()
+    /// Sees to it that a retry does not fail for the same cause.
+    fn learn(&self, model: &Model, summaries: bool, fault: Fault) -> Fault {
+        if fault.kind == FaultKind::Transient {
+            // An HTTP/2 connection outlives its failed requests, so every retry would go down the same dead one.
+            lock(&self.clients).remove(&model.base_url);
+        } else if summaries && fault.message.contains("reasoning summaries") {
+            lock(&self.no_summaries).insert(model.name());
+            return fault::transient(model, "this account gets no summaries of reasoning, so keepon stops asking");
+        }
+        fault
     }
 
     fn client(&self, model: &Model) -> Result<Client, Fault> {
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&self.clients);
         if let Some(client) = clients.get(&model.base_url) {
             return Ok(client.clone());
         }
@@ -74,6 +104,10 @@ impl Http {
         clients.insert(model.base_url.clone(), client.clone());
         Ok(client)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// People paste a base URL with more of the path than it needs, so what is there already is not added again.

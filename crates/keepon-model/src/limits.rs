@@ -8,6 +8,7 @@ const LEAST_USEFUL_OUTPUT: u64 = 1024;
 const OVERFLOWS: &[&str] = &[
     "prompt is too long",
     "prompt too long",
+    "prompt exceeds max length",
     "input is too long",
     "exceeds the context window",
     "maximum context length",

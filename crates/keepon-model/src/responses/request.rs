@@ -1,9 +1,10 @@
 //! Requests to the Responses API.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::body::{DataUrl, Quoted, cache_key};
 use crate::names::Tool;
@@ -18,8 +19,8 @@ pub(crate) struct Body<'a> {
     store: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     include: Option<[&'a str; 1]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning: Option<Value>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    reasoning: BTreeMap<&'a str, &'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -43,7 +44,7 @@ struct WireTool<'a> {
 enum Item<'a> {
     Message {
         role: Role,
-        content: Vec<Part<'a>>,
+        content: Content<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a Value>,
     },
@@ -54,7 +55,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Output<'a>,
+        output: Content<'a>,
     },
     #[serde(untagged, serialize_with = "without_id")]
     Opaque(&'a Value),
@@ -62,7 +63,7 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Output<'a> {
+enum Content<'a> {
     Plain(Cow<'a, str>),
     Parts(Vec<Part<'a>>),
 }
@@ -72,7 +73,6 @@ enum Output<'a> {
 enum Part<'a> {
     InputText { text: Cow<'a, str> },
     InputImage { image_url: DataUrl<'a>, detail: &'a str },
-    OutputText { text: &'a str },
 }
 
 /// The server would look an id up among stored items, and find none.
@@ -81,12 +81,11 @@ fn without_id<S: Serializer>(item: &&Value, serializer: S) -> Result<S::Ok, S::E
     serializer.collect_map(fields.filter(|(key, value)| !matches!(key.as_str(), "id" | "status") && !value.is_null()))
 }
 
-pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn]) -> Body<'a> {
+pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], summaries: bool) -> Body<'a> {
     let model = request.model;
-    let reasoning = match &model.effort {
-        Some(effort) => Some(json!({"effort": effort, "summary": "auto"})),
-        None => catalog::lookup(&model.id).map(|_| json!({"summary": "auto"})),
-    };
+    let effort = model.effort.as_deref();
+    let reasons = effort.is_some() || catalog::lookup(&model.id).is_some();
+    let reasoning = [("effort", effort), ("summary", (reasons && summaries).then_some("auto"))];
     let tools = tools.iter().map(|tool| WireTool {
         name: &tool.name,
         description: &tool.spec.description,
@@ -100,7 +99,7 @@ pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Tur
         store: false,
         // The models from before reasoning refuse it.
         include: (!model.id.starts_with("gpt-4")).then_some(["reasoning.encrypted_content"]),
-        reasoning,
+        reasoning: reasoning.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
         prompt_cache_key: cache_key(request),
         tools: tools.collect(),
         instructions: request.system,
@@ -119,13 +118,18 @@ fn items<'a>(turns: &'a [Turn]) -> Vec<Item<'a>> {
                     Heard::Image(picture) => image(picture),
                 });
                 if !turn.parts.is_empty() {
-                    items.push(Item::Message { role: Role::User, content: parts.collect(), phase: None });
+                    items.push(Item::Message {
+                        role: Role::User,
+                        content: Content::Parts(parts.collect()),
+                        phase: None,
+                    });
                 }
             }
             Turn::Assistant(said) => items.extend(said.iter().map(|part| match part {
                 Said::Text { text, extra } => Item::Message {
                     role: Role::Assistant,
-                    content: vec![Part::OutputText { text }],
+                    // In parts it would be an output item, which needs an id, a status and annotations.
+                    content: Content::Plain(Cow::Borrowed(text)),
                     phase: extra.and_then(|extra| extra.get("phase")),
                 },
                 Said::Call { id, name, input, .. } => {
@@ -141,8 +145,8 @@ fn items<'a>(turns: &'a [Turn]) -> Vec<Item<'a>> {
 fn output<'a>(answer: &'a Answer) -> Item<'a> {
     let text = answer.worded();
     let output = match answer.images().next() {
-        None => Output::Plain(text),
-        Some(_) => Output::Parts([Part::InputText { text }].into_iter().chain(answer.images().map(image)).collect()),
+        None => Content::Plain(text),
+        Some(_) => Content::Parts([Part::InputText { text }].into_iter().chain(answer.images().map(image)).collect()),
     };
     Item::FunctionCallOutput { call_id: &answer.id, output }
 }

@@ -27,6 +27,11 @@ fn messages_are_classified() {
         (404, "Item with id 'rs_1' not found", Thinking),
         (400, "image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes", Image),
         (500, "image input is not supported - hint: provide the mmproj", Image),
+        (429, "Request too large for gpt-5 in organization o on tokens per min (TPM): Limit 30000", overflow(None)),
+        (429, "Rate limit reached for gpt-5 in organization o on tokens per min (TPM): Limit 30000", RateLimited),
+        (400, "Prompt exceeds max length", overflow(None)),
+        (429, "余额不足或无可用资源包,请充值。", Fatal),
+        (400, "Missing required parameter: 'input[1].id'.", Thinking),
         (503, "Loading model", Transient),
         (404, "model: nope", Fatal),
     ] {
@@ -44,10 +49,25 @@ fn bodies_of_every_shape_are_read() {
         (None, json!({"response": {"error": {"code": "insufficient_quota"}}}), Fatal),
         (None, json!({"type": "error", "code": "invalid_prompt"}), Fatal),
         (None, json!({"error": {"code": "server_is_overloaded"}}), Overloaded),
+        (Some(429), json!({"error": {"type": "exceeded_current_quota_error"}}), Fatal),
+        (None, json!({"response": {"error": {"code": "data_residency_mismatch"}}}), Fatal),
         (None, json!({"error": {"code": 429}}), RateLimited),
         (None, json!({"error": "worker died"}), Transient),
     ] {
         assert_eq!(classify(&model(Api::OpenaiChat, ""), status, &body.to_string()).kind, kind, "{body}");
+    }
+}
+
+#[test]
+fn tls_and_proxy_failures_name_their_fix() {
+    for (cause, kind, fix) in [
+        ("invalid peer certificate: UnknownIssuer", Transient, "SSL_CERT_FILE"),
+        ("received corrupt message of type InvalidContentType", Transient, "http://"),
+        ("tunnel error: proxy authorization required", Fatal, "password"),
+        ("unsupported scheme socks5", Fatal, "SOCKS"),
+    ] {
+        let fault = crate::fault::unreachable(&model(Api::Anthropic, ""), "https://h", cause);
+        assert!(fault.kind == kind && fault.message.contains(fix), "{fault}");
     }
 }
 

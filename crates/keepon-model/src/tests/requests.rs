@@ -28,6 +28,7 @@ fn options_go_only_where_they_are_taken() {
         ("kimi/k", None, "/cache_control/type", json!("ephemeral")),
         ("openai/gpt-6.2-sol", Some("low"), "/reasoning/effort", json!("low")),
         ("openai/unknown", None, "/reasoning", Value::Null),
+        ("openai/unknown", None, "/input/1", json!({"type": "message", "role": "assistant", "content": "b"})),
         ("deepseek/deepseek-flash", None, "/messages/2/reasoning_content", json!("")),
         ("ollama/q", None, "/messages/2", json!({"role": "assistant", "content": "b"})),
     ] {
@@ -72,7 +73,10 @@ fn base_urls_may_hold_part_of_the_path() {
 fn a_long_prompt_costs_more_at_the_list_price_only() {
     let sol = builtin("openai/gpt-6.2-sol");
     let flat = Model { price: Some(Price::new(1.0, 1.0, None, None)), ..sol.clone() };
-    for (model, cache_read, dollars) in [(&sol, 0, 1.2), (&sol, 200_000, 1.94), (&flat, 200_000, 0.4)] {
+    let (astra, routed) = (builtin("openai/gpt-6.3-astra"), builtin("openrouter/anthropic/claude-opus-5.6"));
+    for (model, cache_read, dollars) in
+        [(&sol, 0, 1.2), (&sol, 200_000, 1.94), (&flat, 200_000, 0.4), (&astra, 200_000, 7.76), (&routed, 0, 2.4)]
+    {
         let usage = Usage { input: 100_000, output: 100_000, cache_read, cache_write: 0 };
         assert!((model.cost(usage) - dollars).abs() < 1e-9, "{}", model.cost(usage));
     }

@@ -115,3 +115,50 @@ async fn statuses_and_overflows_are_classified() {
     }
     assert_eq!((server.overflows(), server.count(), server.rejected().len()), (3, 0, 0));
 }
+
+#[tokio::test]
+async fn an_unverified_organisation_goes_on_without_summaries() {
+    let server = Server::start(|request| match request.body["reasoning"].get("summary") {
+        Some(_) => {
+            let words = "Your organization must be verified to generate reasoning summaries.";
+            Status::new(400, "unsupported_value", words).into()
+        }
+        None => Script::text(request.body["reasoning"].to_string()).into(),
+    })
+    .unwrap();
+    let model =
+        Model { effort: Some("low".into()), ..model(Api::OpenaiResponses, &server.base_url(Dialect::Responses)) };
+    let http = Http::new();
+    let send = || http.send(request(&model, &[], &[]), &|_| {});
+    assert_eq!(send().await.unwrap_err().kind, FaultKind::Transient);
+    assert_eq!(send().await.unwrap().message.text(), r#"{"effort":"low"}"#);
+}
+
+#[tokio::test]
+async fn the_retry_of_a_transient_fault_gets_a_new_connection() {
+    for (status, connections) in [(Status::new(502, "api_error", ""), 2), (Status::rate_limited(), 1)] {
+        let server = Server::start(move |_| status.clone().into()).unwrap();
+        let (http, model) = (Http::new(), model(Api::Anthropic, &server.url()));
+        for _ in 0..2 {
+            http.send(request(&model, &[], &[]), &|_| {}).await.unwrap_err();
+            tokio::task::yield_now().await;
+        }
+        assert_eq!(server.connections(), connections);
+    }
+}
+
+#[tokio::test]
+async fn the_workspace_is_named_to_anthropic_only() {
+    let server = Server::start(|request| match request.header("anthropic-workspace-id") {
+        Some(id) => Script::text(id).into(),
+        None => Status::new(400, "invalid_request_error", "anthropic-workspace-id is required").into(),
+    })
+    .unwrap();
+    for (provider, id, sent) in [("anthropic", " w1\n", true), ("anthropic", "", false), ("kimi", "w1", false)] {
+        let model = Model { provider: provider.into(), ..model(Api::Anthropic, &server.url()) };
+        match Http::in_workspace(id).send(request(&model, &[], &[]), &|_| {}).await {
+            Ok(reply) => assert!(sent && reply.message.text() == "w1"),
+            Err(fault) => assert!(!sent && fault.message.contains("Set ANTHROPIC_WORKSPACE_ID")),
+        }
+    }
+}
