@@ -167,6 +167,13 @@ impl Db {
         self.agent_named(session, LEAD)
     }
 
+    /// Who hears of a teammate's plans and shutdown: a firing that awaits its answer, else the lead.
+    pub fn overseer(&self, teammate: &Agent) -> Result<Agent> {
+        let sql = "SELECT agents.* FROM requests CROSS JOIN agents ON agents.id = asker
+                   WHERE askee = ? AND kind = 'firing' ORDER BY requests.id";
+        self.row(sql, [teammate.id], read)?.map_or_else(|| self.lead(&teammate.session), Ok)
+    }
+
     /// All that the session has ever had, oldest first.
     pub fn agents(&self, session: &str) -> Result<Vec<Agent>> {
         self.rows("SELECT * FROM agents WHERE session = ? ORDER BY id", [session], read)
@@ -174,7 +181,8 @@ impl Db {
 
     /// The lead, the teammates, and the subagents and firings that have not finished.
     pub fn present_agents(&self, session: &str) -> Result<Vec<Agent>> {
-        let sql = "SELECT * FROM agents WHERE session = ? AND (state <> 'shutdown' OR kind = 'teammate') ORDER BY id";
+        let sql = "SELECT * FROM agents WHERE session = ?1 AND state IN ('working', 'idle', 'waiting') UNION ALL
+                   SELECT * FROM agents WHERE session = ?1 AND state = 'shutdown' AND kind = 'teammate' ORDER BY id";
         self.rows(sql, [session], read)
     }
 
@@ -201,7 +209,10 @@ impl Db {
     }
 
     pub fn has_teammates(&self, session: &str) -> Result<bool> {
-        self.any("SELECT 1 FROM agents WHERE session = ? AND kind = 'teammate'", [session])
+        // Naming the states lets the index skip the finished firings, of which `serve` has ever more.
+        let sql = "SELECT 1 FROM agents WHERE session = ? AND state IN ('working', 'idle', 'waiting', 'shutdown')
+                   AND kind = 'teammate'";
+        self.any(sql, [session])
     }
 
     /// The teammates that count against `team.max_agents`.
@@ -341,9 +352,11 @@ impl Tx<'_> {
     pub fn dismiss(&self, agent: AgentId, why: &str) -> Result<()> {
         self.cut_turn(agent, why)?;
         self.doom_jobs(agent, true)?;
-        self.run("UPDATE agents SET dismissed = 1, dismiss_at = NULL WHERE id = ?", [agent])?;
+        // Mail that came since it was asked to go revives it at once.
+        let dismissed = !self.has_waking_news(agent)?;
+        self.run("UPDATE agents SET dismissed = ?, dismiss_at = NULL WHERE id = ?", (dismissed, agent))?;
         self.run("DELETE FROM schedules WHERE agent = ?", [agent])?;
-        self.run("DELETE FROM requests WHERE asker = ?", [agent])?;
+        self.run("DELETE FROM requests WHERE asker = ?1 OR askee = ?1 AND NOT tracked", [agent])?;
         self.run("UPDATE requests SET deadline = min(deadline, ?) WHERE askee = ?", (self.now, agent)).map(drop)
     }
 

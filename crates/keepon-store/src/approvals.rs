@@ -132,7 +132,8 @@ impl Tx<'_> {
         Ok(approval)
     }
 
-    pub(crate) fn withdraw_question(&self, call: CallId) -> Result<()> {
+    /// Takes back the open question of a call that no longer needs an answer.
+    pub fn withdraw_question(&self, call: CallId) -> Result<()> {
         let open = self.values("SELECT id FROM approvals WHERE call = ? AND verdict = 'pending'", [call])?;
         open.into_iter().try_for_each(|id| self.decide(id, Verdict::Withdrawn, None).map(drop))
     }

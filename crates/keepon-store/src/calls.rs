@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::column::{json, json_or_none};
-use crate::{AgentId, Db, EntryKind, Event, Result, Tx};
+use crate::{AgentId, Db, EntryKind, Event, News, Result, Tx};
 
 pub type CallId = i64;
+
+const BY_HOST: &str = "by host";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
@@ -47,6 +49,11 @@ impl PendingCall {
     pub fn noted<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         T::deserialize(self.notes.get(key)?).ok()
     }
+
+    /// Whether it was made by [`Tx::call_for`], and not by the model.
+    pub fn is_the_hosts(&self) -> bool {
+        self.notes.contains_key(BY_HOST)
+    }
 }
 
 fn read(row: &Row) -> rusqlite::Result<PendingCall> {
@@ -71,6 +78,14 @@ impl Db {
 }
 
 impl Tx<'_> {
+    /// Makes a call in an agent's name. The transcript has neither it nor its result, and an error arrives as news.
+    pub fn call_for(&self, agent: AgentId, name: &str, input: Value) -> Result<()> {
+        let call = Call { id: "keepon".into(), name: name.into(), input, malformed: None, extra: None };
+        let id = self.insert("INSERT INTO calls (agent, call) VALUES (?, ?)", (agent, self.scrubbed(&call)?))?;
+        self.note_call(id, BY_HOST, &true)?;
+        self.wake(agent)
+    }
+
     /// Gives a call its result. A call that has one already keeps it.
     pub fn answer(&self, id: CallId, output: &Output) -> Result<()> {
         if !self.any("SELECT 1 FROM calls WHERE id = ? AND held", [id])? {
@@ -90,14 +105,18 @@ impl Tx<'_> {
     pub fn release(&self, id: CallId, output: &Output) -> Result<()> {
         let Some(pending) = self.pending_call(id)? else { return Ok(()) };
         let Output { text, images, is_error, diff } = output.clone();
-        let result = ToolResult { call_id: pending.call.id.clone(), text: text.clone(), images, is_error };
-        self.append(pending.agent, EntryKind::Result, &Message::user(vec![Block::Result(result)]))?;
         self.run("DELETE FROM calls WHERE id = ?", [id])?;
         if pending.waiting_for.is_some() {
             self.withdraw_question(id)?;
             self.wake(pending.agent)?;
         }
+        if pending.is_the_hosts() {
+            let news = if is_error { News::SentBack { text } } else { News::notice(text) };
+            return self.post(pending.agent, &news).map(drop);
+        }
         let Call { id, name, .. } = pending.call;
+        let result = ToolResult { call_id: id.clone(), text: text.clone(), images, is_error };
+        self.append(pending.agent, EntryKind::Result, &Message::user(vec![Block::Result(result)]))?;
         self.log(&self.agent(pending.agent)?, &Event::ToolResult { id, name, text, is_error, diff })
     }
 

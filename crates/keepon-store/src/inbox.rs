@@ -3,7 +3,7 @@
 use rusqlite::Row;
 
 use crate::column::json;
-use crate::{Agent, AgentId, Db, EntryKind, Event, Kind, Millis, News, Phase, Result, Tx, refuse};
+use crate::{Agent, AgentId, Db, EntryKind, Event, Kind, Millis, News, Phase, Result, Session, Tx, refuse};
 
 /// The most that a person can say at once: more than any model's window holds.
 const MAX_PROMPT_BYTES: usize = 8 << 20;
@@ -30,19 +30,30 @@ fn read(row: &Row) -> rusqlite::Result<Letter> {
     Ok(Letter { id: row.get("id")?, agent: row.get("agent")?, time: row.get("time")?, news: json(row, "news")? })
 }
 
-/// `led`: the session's lead was given a prompt, rather than only a board to have worked.
-fn urgency(news: &News, agent: &Agent, led: bool) -> Urgency {
+fn urgency(news: &News, agent: &Agent, hears_of_the_team: bool) -> Urgency {
     match news {
         News::Prompt { .. } | News::Message { .. } => Urgency::Wakes,
         _ if agent.dismissed || agent.dismiss_at.is_some() => Urgency::Quiet,
         News::Notice { .. } => Urgency::Quiet,
-        News::TeamUpdate { .. } | News::PlanRequest { .. } | News::ShutdownAck { .. } if !led => Urgency::Quiet,
+        News::TeamUpdate { .. } | News::PlanRequest { .. } | News::ShutdownAck { .. } if !hears_of_the_team => {
+            Urgency::Quiet
+        }
         News::ScheduledPrompt { .. } => Urgency::WhenIdle,
         _ => Urgency::Wakes,
     }
 }
 
 impl Db {
+    /// Whether the team's doings wake the agent. They do not wake a lead that was given only a board to have worked,
+    /// nor that of a `serve` which no person has spoken to.
+    pub fn hears_of_the_team(&self, agent: &Agent) -> Result<bool> {
+        if agent.kind != Kind::Lead {
+            return Ok(true);
+        }
+        let Session { flags, title, .. } = self.session(&agent.session)?;
+        Ok(flags.led || !(flags.team || flags.workers.is_some() || title.is_empty()))
+    }
+
     /// What waits for the agent, oldest first.
     pub fn unread(&self, agent: AgentId) -> Result<Vec<Letter>> {
         self.rows("SELECT * FROM inbox WHERE agent = ? AND delivered = 0 ORDER BY id", [agent], read)
@@ -73,8 +84,7 @@ impl Tx<'_> {
     /// Puts news into an agent's inbox, and wakes the agent if news of that kind does. Returns the item's id.
     pub fn post(&self, to: AgentId, news: &News) -> Result<i64> {
         let agent = self.agent(to)?;
-        let led = agent.kind != Kind::Lead || self.session(&agent.session)?.flags.led;
-        let urgency = urgency(news, &agent, led);
+        let urgency = urgency(news, &agent, self.hears_of_the_team(&agent)?);
         if let News::Prompt { text, .. } = news {
             self.admit_prompt(&agent, text)?;
         }

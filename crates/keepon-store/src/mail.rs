@@ -24,14 +24,15 @@ pub struct OpenRequest {
     /// False for a spawn prompt.
     pub tracked: bool,
     pub deadline: Option<Millis>,
-    /// The askee has sent the asker nothing since.
+    sent: Millis,
+    /// The askee has sent the asker nothing since, or only questions of its own.
     pub owed: bool,
 }
 
 macro_rules! requests {
     ($condition:literal) => {
         concat!(
-            "SELECT requests.*, agents.name FROM requests CROSS JOIN agents ON agents.id = askee
+            "SELECT requests.*, agents.name, inbox.time FROM requests CROSS JOIN agents ON agents.id = askee
              CROSS JOIN inbox ON inbox.id = requests.id WHERE ",
             $condition,
             " ORDER BY requests.id"
@@ -46,11 +47,25 @@ fn read(row: &Row) -> rusqlite::Result<OpenRequest> {
         askee: row.get("name")?,
         tracked: row.get("tracked")?,
         deadline: row.get("deadline")?,
+        sent: row.get("time")?,
         owed: row.get("owed")?,
     })
 }
 
 impl Db {
+    /// Whom an address means. `*` is the lead and the teammates, without those that were told to shut down.
+    pub fn receivers(&self, session: &str, address: &str) -> Result<Vec<Agent>> {
+        if address == "*" {
+            let is_member = |agent: &Agent| matches!(agent.kind, Kind::Lead | Kind::Teammate) && !agent.dismissed;
+            return Ok(self.present_agents(session)?.into_iter().filter(is_member).collect());
+        }
+        let to = self.agent_named(session, address)?;
+        if to.kind == Kind::Subagent || (to.kind == Kind::Firing && to.dismissed) {
+            refuse!("{} was started for one errand, and takes no mail. Write to the lead or a teammate", to.name);
+        }
+        Ok(vec![to])
+    }
+
     /// What the agent has asked of others.
     pub fn requests_of(&self, asker: AgentId) -> Result<Vec<OpenRequest>> {
         self.rows(requests!("asker = ?"), [asker], read)
@@ -87,10 +102,9 @@ impl Tx<'_> {
         for request in &open {
             match !request.tracked || answered.is_some_and(|answered| answered.id == request.id) {
                 true => self.run("DELETE FROM requests WHERE id = ?", [request.id])?,
-                // Answering one request says nothing of the others, which the end of the turn still answers.
-                false => {
-                    self.run("UPDATE requests SET owed = owed AND ? WHERE id = ?", (answered.is_some(), request.id))?
-                }
+                // Neither a question nor the answer to another request settles this one: the end of a turn does.
+                false if answered.is_some() || mail.deadline.is_some() => 0,
+                false => self.run("UPDATE requests SET owed = 0 WHERE id = ?", [request.id])?,
             };
         }
         let reply_to = mail.reply_to.map(String::from).or(answered.map(|request| message_id(request.id)));
@@ -127,9 +141,6 @@ impl Tx<'_> {
                 content.len()
             );
         }
-        if to.kind == Kind::Subagent {
-            refuse!("{} is a subagent, which takes no mail. Write to the agent that started it", to.name);
-        }
         if self.count("SELECT count(*) FROM inbox WHERE agent = ? AND delivered = 0", [to.id])? >= MAX_UNREAD {
             refuse!("{} has {MAX_UNREAD} unread messages. Wait until it has read them", to.name);
         }
@@ -137,9 +148,17 @@ impl Tx<'_> {
     }
 
     /// Sends `text` as the answer to all that the agent has read and still owes an answer to.
+    ///
+    /// "I will wait for the build" is no answer, so a request stays open while the agent awaits something that it
+    /// began afterwards. What it began before does not count, or two agents could wait for each other.
     pub fn answer_requests(&self, agent: &Agent, text: &str) -> Result<()> {
         let content = &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)];
-        for request in self.requests_to(agent.id)?.into_iter().filter(|request| request.owed) {
+        let (jobs, asked) = (self.live_jobs_of(agent)?, self.requests_of(agent.id)?);
+        let is_in_hand = |request: &OpenRequest| {
+            jobs.iter().any(|job| job.holds_the_run() && job.started >= request.sent)
+                || asked.iter().any(|own| own.deadline.is_some() && own.id > request.id)
+        };
+        for request in self.requests_to(agent.id)?.into_iter().filter(|request| request.owed && !is_in_hand(request)) {
             self.run("DELETE FROM requests WHERE id = ?", [request.id])?;
             let reply_to = request.tracked.then(|| message_id(request.id));
             let answer =

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use keepon_agent::shorten;
-use keepon_store::{Agent, Claimant, Ended, News, Result, Source, Status, Task, Tx};
+use keepon_store::{Agent, Claimant, Ended, News, Result, Session, Source, Status, Task, Tx};
 
-use crate::crew::Team;
+use crate::crew::{Attendance, Team};
 
 /// A teammate whose history is larger begins its next task without it.
 const FRESH_START_TOKENS: u32 = 40_000;
@@ -16,8 +16,14 @@ const PAGE: u32 = 256;
 const DETAILED_ENDINGS: usize = 40;
 
 /// So many failures, on more than one task, point to a cause that further attempts would only pay for again.
-pub(crate) fn claiming_has_stopped(failed_in_a_row: &[String]) -> bool {
+fn claiming_has_stopped(failed_in_a_row: &[String]) -> bool {
     failed_in_a_row.len() >= FAILURES_THAT_STOP_CLAIMING && failed_in_a_row.iter().collect::<HashSet<_>>().len() > 1
+}
+
+pub(crate) fn why_claiming_stopped(session: &Session) -> Option<String> {
+    let failures = session.failed_in_a_row.len();
+    claiming_has_stopped(&session.failed_in_a_row)
+        .then(|| format!("{failures} attempts in a row failed, so claiming has stopped. Look for a common cause"))
 }
 
 pub(crate) fn can_take(agent: &Agent, task: &Task) -> bool {
@@ -25,7 +31,18 @@ pub(crate) fn can_take(agent: &Agent, task: &Task) -> bool {
     agent.profile.source == Source::Worker || task.needs.iter().all(has)
 }
 
-pub(crate) fn assign(team: &Team, tx: &Tx) -> Result<()> {
+pub(crate) fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
+    let stopped = why_claiming_stopped(session);
+    // A headless run says so as it ends.
+    let was_stopped = team.claiming_stopped.replace(stopped.is_some()) || team.attendance == Attendance::Headless;
+    match stopped {
+        Some(_) if was_stopped => Ok(()),
+        Some(why) => tx.note(&tx.lead(&session.id)?, format!("{why}. Then retry a task, or start keepon again")),
+        None => hand_out(team, tx),
+    }
+}
+
+fn hand_out(team: &Team, tx: &Tx) -> Result<()> {
     let mut passed_over = 0;
     let mut ready = tx.ready_tasks(0, 1)?;
     let mut free = if ready.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? };
@@ -91,8 +108,7 @@ pub(crate) fn describe(team: &Team, agent: &Agent, task: &Task) -> Result<String
     let checks = task.check.iter().chain(&team.site.settings.team.check);
     parts.extend(checks.map(|check| format!("This must pass: {check}")));
     if let Some(slot) = db.slot_of(agent.id)?.filter(|_| team.worktrees.in_use()) {
-        let kept =
-            if task.branch.is_some() { " It holds the work of earlier attempts: look before you begin." } else { "" };
+        let kept = if task.branch.is_some() { " It may hold earlier work on this task: look first." } else { "" };
         let folder = team.site.slot_desk(slot.number).cwd;
         parts.push(format!(
             "You work in the git worktree {}: your commands and relative paths go there.{kept}",
@@ -108,7 +124,8 @@ pub(crate) fn describe(team: &Team, agent: &Agent, task: &Task) -> Result<String
 }
 
 /// One update when a task has failed or the team has fallen quiet, with all that the lead has not heard.
-pub(crate) fn update_lead(tx: &Tx, session: &str) -> Result<()> {
+pub(crate) fn update_lead(tx: &Tx, session: &Session) -> Result<()> {
+    let (stopped, session) = (why_claiming_stopped(session), &session.id);
     if !tx.has_unheard(session, false)? {
         return Ok(());
     }
@@ -124,7 +141,7 @@ pub(crate) fn update_lead(tx: &Tx, session: &str) -> Result<()> {
         .map(|(status, count)| format!("{count} {status}"))
         .collect();
     let state = if quiet { "No teammate has anything left that it can take." } else { "The team works on." };
-    let _ = write!(text, "The board: {}. {state}", counts.join(", "));
+    let _ = write!(text, "The board: {}. {}", counts.join(", "), stopped.as_deref().unwrap_or(state));
     tx.post(tx.lead(session)?.id, &News::TeamUpdate { text }).map(drop)
 }
 

@@ -6,7 +6,7 @@ use keepon_agent::{Answer, Halt, Invocation, Tool, ToolError, shorten, spec};
 use keepon_hooks::Event;
 use keepon_jobs::Spec;
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, JobKind, Kind, NewJob, Output, Phase, Task, Tx};
+use keepon_store::{Agent, CallId, JobKind, Kind, NewJob, News, Output, Phase, Task, Tx};
 use keepon_tools::{Desk, HookRun};
 use serde::Deserialize;
 use serde_json::json;
@@ -15,7 +15,12 @@ use crate::crew::Team;
 use crate::landing;
 use crate::tools::Id;
 
+const NAME: &str = "complete_task";
 const MAX_REFUSALS: usize = 5;
+/// `Task::landing` while the last refusal was not the task's own fault.
+const TIP_FAILS: &str = "refused: `team.check` fails on the branch itself";
+/// The fact that holds the arguments of that refused call.
+const REFUSED_CALL: &str = "refused call";
 const CHECK_OUTPUT_CHARS: usize = 12_000;
 
 pub(crate) struct CompleteTask(pub Rc<Team>);
@@ -38,12 +43,7 @@ pub(crate) struct Completion<'a> {
 impl Tool for CompleteTask {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"id": {"type": "string"}, "result": {"type": "string", "description": "What later tasks need to know"}});
-        spec(
-            "complete_task",
-            "Finish a task that you hold. It runs the checks, and is refused if one fails.",
-            properties,
-            &["id"],
-        )
+        spec(NAME, "Finish a task that you hold. It runs the checks, and is refused if one fails.", properties, &["id"])
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {
@@ -76,6 +76,32 @@ impl Tool for CompleteTask {
     }
 }
 
+/// Where a broken branch is all that refused a task, an agent that stops trying must not fail it. Makes the call
+/// again in its name, so that the task waits or lands. Returns whether that was the case.
+pub(crate) fn carry_on_for(tx: &Tx, agent: &Agent, task: &Task) -> keepon_store::Result<bool> {
+    let refused = tx.fact(agent.id, REFUSED_CALL)?.filter(|_| task.landing.as_deref() == Some(TIP_FAILS));
+    refused.map_or(Ok(false), |input| tx.call_for(agent.id, NAME, input).map(|()| true))
+}
+
+/// Ends what a teammate did for a task that it has just completed or given up, in the call `last`.
+pub(crate) fn let_go(tx: &Tx, agent: &Agent, task: &Task, last: CallId) -> keepon_store::Result<()> {
+    if tx.slot_of(agent.id)?.is_some_and(|slot| slot.task.is_some()) {
+        // They were meant for its worktree, and would run in the project folder.
+        let is_for_the_folder = |name: &str| ["bash", "write_file", "edit_file", "subagent"].contains(&name);
+        let later = tx.pending_calls(agent.id)?.into_iter().filter(|call| call.id != last);
+        for call in later.take_while(|call| call.call.name != "claim_task") {
+            if is_for_the_folder(&call.call.name) {
+                tx.answer(call.id, &Output::error(format!("Not run: your work on task {} had ended.", task.id)))?;
+            }
+        }
+        if !task.assigned {
+            tx.post_quietly(agent.id, &News::notice("With no task, you work in the project folder again."))?;
+        }
+    }
+    // Once an assigned task is over, the model has nothing to be asked.
+    if task.assigned { tx.set_phase(agent.id, Phase::Ending) } else { Ok(()) }
+}
+
 impl Completion<'_> {
     /// The task's own check, then the team's, each with its name.
     pub fn checks(&self) -> impl Iterator<Item = (&'static str, &str)> {
@@ -103,37 +129,36 @@ impl Completion<'_> {
         let ready =
             if ready.is_empty() { String::new() } else { format!(" Now ready: {}.", shorten(&ready.join(", "), 2000)) };
         tx.answer(self.call.pending.id, &Output::text(format!("Task {id} is completed.{landed}{ready}")))?;
-        Ok(self.end_turn(tx)?)
+        Ok(let_go(tx, agent, &self.task, self.call.pending.id)?)
     }
 
     /// Sends the agent back to work. Too many refusals fail the attempt, unless the fault is `not_its_own`.
     pub fn refuse(&self, tx: &Tx, why: &str, not_its_own: bool) -> Result<(), ToolError> {
         let (task, agent, call) = (&self.task, self.call.agent, self.call.pending.id);
         let spent = tx.count_refusal(&task.id)? >= MAX_REFUSALS && agent.kind == Kind::Teammate;
-        if spent && not_its_own {
+        if not_its_own && (spent || self.call.pending.is_the_hosts()) {
             return Ok(landing::wait(
                 tx,
                 self,
                 "`team.check` fails on the branch itself, without this task. Mend the branch",
             )?);
         }
-        tx.set_landing(&task.id, None)?;
-        let next = if spent {
-            "That was the last try: this attempt has failed."
-        } else {
-            "Mend it, then call complete_task again."
+        tx.set_landing(&task.id, not_its_own.then_some(TIP_FAILS))?;
+        tx.set_fact(agent.id, REFUSED_CALL, self.call.input)?;
+        let next = match (spent, not_its_own) {
+            (true, _) => "That was the last try: this attempt has failed.",
+            (_, false) => "Mend it, then call complete_task again.",
+            (_, true) => {
+                "Mend it if you can, then call complete_task again. If you cannot, do not fail the task: end your \
+                 turn, and it will wait until the branch is mended."
+            }
         };
         tx.answer(call, &Output::error(format!("Task {} is not completed. {why}\n{next}", task.id)))?;
         if spent {
             let why = format!("complete_task was refused {MAX_REFUSALS} times. {}", shorten(why, 3000));
             tx.fail_attempt(&tx.task(&task.id)?, agent, &why, self.team.site.settings.team.max_attempts)?;
-            self.end_turn(tx)?;
+            let_go(tx, agent, task, call)?;
         }
         Ok(())
-    }
-
-    /// Once an assigned task is over, the model has nothing to be asked.
-    fn end_turn(&self, tx: &Tx) -> keepon_store::Result<()> {
-        if self.task.assigned { tx.set_phase(self.call.agent.id, Phase::Ending) } else { Ok(()) }
     }
 }

@@ -1,5 +1,6 @@
 //! What the loop is surrounded with in a host: the prompt, the tools, the worktree and the end of a turn.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use keepon_agent::{Halt, Invocation, Limits, Live, Surroundings, Terms};
@@ -34,6 +35,8 @@ pub(crate) struct Team {
     pub session: String,
     pub attendance: Attendance,
     pub worktrees: Worktrees,
+    /// As of the last round.
+    pub claiming_stopped: Cell<bool>,
 }
 
 pub(crate) struct Crew {
@@ -100,8 +103,10 @@ impl Surroundings for Crew {
     }
 
     fn live(&self, agent: &Agent, live: Live<'_>) {
-        if matches!(live, Live::Sent) {
-            self.team.site.jobs.warm();
+        let site = &self.team.site;
+        let has_bash = |tools: &Vec<String>| tools.iter().any(|tool| tool.eq_ignore_ascii_case("bash"));
+        if matches!(live, Live::Sent) && site.flags.borrow().tools.as_ref().is_none_or(has_bash) {
+            site.jobs.warm();
         }
         (self.watcher)(agent, live);
     }
@@ -125,8 +130,10 @@ impl Crew {
                     None => outcome.context.iter().try_for_each(|text| tx.post_quietly(agent.id, &News::notice(text))),
                 }
             })?;
-            let was_the_job =
-                agent.kind == Kind::Lead && agent.phase == Phase::Idle && store.last_entry(agent.id)? == 0;
+            let is_alone = store.awaited(agent)?.is_none() && store.team_is_quiet(&agent.session)?;
+            let was_the_job = agent.kind == Kind::Lead
+                && agent.phase == Phase::Idle
+                && (is_alone || store.last_entry(agent.id)? == 0);
             if let Some(why) = refusal.filter(|_| was_the_job && self.team.attendance == Attendance::Headless) {
                 return Err(Halt::failed(why));
             }

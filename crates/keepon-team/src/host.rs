@@ -52,8 +52,13 @@ impl Host {
     pub async fn new(parts: Parts) -> Result<Self> {
         let Parts { site, session, is_new, attendance, provider, more_tools, watcher, seed } = parts;
         let (store, flags) = (Rc::clone(&site.store), site.flags.borrow().clone());
-        let team =
-            Rc::new(Team { worktrees: Worktrees::new(Rc::clone(&site)), site: Rc::clone(&site), session, attendance });
+        let team = Rc::new(Team {
+            worktrees: Worktrees::new(Rc::clone(&site)),
+            site: Rc::clone(&site),
+            session,
+            attendance,
+            claiming_stopped: false.into(),
+        });
         let toolbox =
             Toolbox::new(Rc::clone(&site), [keepon_tools::tools(&site), tools::all(&team), more_tools].concat());
         toolbox.check_names(flags.tools.as_deref().unwrap_or_default()).map_err(keepon_store::Error::Refused)?;
@@ -143,6 +148,7 @@ impl Host {
             if next_minute <= Instant::now() {
                 next_minute = Instant::now() + MINUTE;
                 self.every_minute()?;
+                self.update_mirror()?;
             }
         }
     }
@@ -155,7 +161,7 @@ impl Host {
     fn round(&mut self) -> Result<Result<Option<Millis>, Ending>> {
         let team = Rc::clone(&self.team);
         let (site, store) = (&team.site, &team.site.store);
-        let upkeep::Round { session, cut, mut next } = store.write(|tx| upkeep::round(&team, tx))?;
+        let upkeep::Round { session, cut, mut next, board_version } = store.write(|tx| upkeep::round(&team, tx))?;
         if let Some(ending) = session.halt {
             return Ok(Err(ending));
         }
@@ -168,6 +174,11 @@ impl Host {
         }
         if !self.can_move(&session, &jobs)? {
             let ending = verdict::ending(store, &session)?;
+            // Another process has just added a task or sent mail, so that verdict is out of date.
+            if store.board_version()? != board_version || !store.working_agents(&session.id)?.is_empty() {
+                self.stirred.notify_one();
+                return Ok(Ok(next));
+            }
             if ending.exit != Exit::Done || !verdict::check_is_due(store, &session)? {
                 return Ok(Err(ending));
             }

@@ -193,6 +193,7 @@ impl Landing<'_> {
     fn landed(&self, commit: Option<&str>) -> Result<(), Setback> {
         self.transact(|tx| {
             let Some(commit) = commit else {
+                tx.set_branch(&self.completion.task.id, None)?;
                 return self.completion.accept(tx, " It changed no file, so nothing was committed.");
             };
             tx.set_landed(&self.completion.task.id, commit)?;

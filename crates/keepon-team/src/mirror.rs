@@ -66,10 +66,12 @@ impl Mirror {
         });
         let identity = format!("{identity:#}\n");
         let known = self.identities.get(&agent.id);
-        if known == Some(&identity) && lines.is_empty() {
+        let folder = format!(".team/agents/{}", agent.name);
+        let is_there = |file| self.root.join(&folder).join(file).exists();
+        if known == Some(&identity) && lines.is_empty() && is_there("identity.json") && is_there("inbox.jsonl") {
             return Ok(());
         }
-        let folder = self.folder(&format!(".team/agents/{}", agent.name))?;
+        let folder = self.folder(&folder)?;
         let inbox = folder.join("inbox.jsonl");
         match known {
             None => catch_up(&inbox, lines)?,

@@ -2,7 +2,7 @@
 
 use keepon_agent::Halt;
 use keepon_hooks::Event;
-use keepon_store::{Agent, JobKind, News, Phase, Result, State, Status, Tx};
+use keepon_store::{Agent, ApprovalKind, JobKind, News, Phase, Result, State, Status, Tx};
 use keepon_tools::HookRun;
 
 use crate::crew::{Attendance, Team};
@@ -30,6 +30,11 @@ pub(crate) async fn open(team: &Team, is_new: bool) -> Result<(), Halt> {
         } else {
             landing::retry_waiting(tx, &team.session)?;
             wake_stalled(tx, &team.session)?;
+            // New flags or rules may settle what was asked, so each such call is judged again.
+            let open = tx.open_approvals(Some(&team.session))?;
+            open.iter()
+                .filter(|open| open.kind == ApprovalKind::Permission)
+                .try_for_each(|open| tx.unpark(open.call))?;
         }
         hint(team, tx, &lead)
     })?)

@@ -10,8 +10,11 @@ use keepon_store::{Agent, Kind};
 use keepon_tools::Site;
 
 use crate::crew::Team;
+use crate::tools::leads;
+use crate::tools::team::introduce;
 
 const MAX_NOTES: usize = 200;
+const MOST_NAMED: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Prompter {
@@ -32,6 +35,7 @@ impl Prompter {
             identity(agent),
             include_str!("prompt/working.md").into(),
             part.into(),
+            if leads(agent) { teammates(site, agent)? } else { String::new() },
             environment(site, agent)?,
             if has("load_skill") || has("subagent") { site.library.prompt_section() } else { String::new() },
             notes(site),
@@ -74,11 +78,23 @@ fn identity(agent: &Agent) -> String {
         Kind::Subagent => {
             Some("Another agent gave you one job. It sees only your last text, so put all that it needs there.".into())
         }
-        Kind::Firing => Some("A schedule started you. Your last text is kept, and shown to its next firing.".into()),
+        Kind::Firing => Some("A schedule started you, with nobody watching. Its next firing starts afresh and sees only your last text, so \
+             put there what it must know. No <team_update> reaches you: to wait for a teammate, give it a prompt.".into()),
         Kind::Lead | Kind::Teammate => None,
     });
     lines.push(profile.instructions.clone());
     lines.join("\n")
+}
+
+/// Those that flags and settings have started, which a model could not know of.
+fn teammates(site: &Site, agent: &Agent) -> Result<String, Halt> {
+    let present = site.store.present_agents(&agent.session)?;
+    let members = present.iter().filter(|other| other.kind == Kind::Teammate && !other.dismissed);
+    let names: Vec<_> = members.take(MOST_NAMED).map(introduce).collect();
+    Ok(match names.as_slice() {
+        [] => String::new(),
+        names => format!("You have teammates already, who take ready tasks. Among them: {}.", names.join("; ")),
+    })
 }
 
 fn environment(site: &Site, agent: &Agent) -> Result<String, Halt> {

@@ -1,5 +1,6 @@
 //! The teammates that flags and settings ask for, and following edits to the settings while a host runs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -85,15 +86,15 @@ pub(crate) fn apply(team: &Team, tx: &Tx, members: &[Member]) -> Result<()> {
 pub(crate) async fn follow(team: &Team) -> Result<()> {
     let (site, edited) = (&team.site, Arc::new(Notify::new()));
     let tell = |text: String| site.store.write(|tx| tx.note(&tx.lead(&team.session)?, text));
-    let _watcher = match watch(site, Arc::clone(&edited)) {
-        Ok(watcher) => watcher,
-        Err(error) => {
-            return tell(format!("edits to the roster will apply at the next start, as it cannot be watched: {error}"));
-        }
-    };
     let file = keepon_settings::project_config(&site.folders.project.root);
-    // The first round catches an edit made before the watch began.
+    // Each round watches afresh, since the folder may have been deleted, and then reads what it may have missed.
     loop {
+        let _watcher = match watch(site, Arc::clone(&edited)) {
+            Ok(watcher) => watcher,
+            Err(error) => {
+                return tell(format!("edits to the roster apply at the next start, as it cannot be watched: {error}"));
+            }
+        };
         while tokio::time::timeout(SETTLE, edited.notified()).await.is_ok() {}
         let is_half_saved = file.metadata().is_ok_and(|file| file.len() == 0);
         let applied = match keepon_settings::roster(&site.env, &site.folders.project.root) {
@@ -106,13 +107,15 @@ pub(crate) async fn follow(team: &Team) -> Result<()> {
             other => other?,
         }
         edited.notified().await;
+        tokio::time::sleep(SETTLE).await;
     }
 }
 
 fn watch(site: &Site, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         let is_edit = |event: notify::Event| {
-            !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| path.ends_with("config.json"))
+            let matters = |path: &PathBuf| path.ends_with("config.json") || path.ends_with(".team");
+            !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(matters)
         };
         if event.is_ok_and(is_edit) {
             edited.notify_one();

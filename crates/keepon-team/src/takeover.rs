@@ -29,8 +29,15 @@ pub(crate) async fn take_over(team: &Team, other: &str, only: Option<&str>) -> R
     }
     for slot in store.slots()?.into_iter().filter(|slot| slot.session.as_deref() == Some(other)) {
         let (Some(task), Some(owner)) = (slot.task.filter(|task| is_chosen(task)), slot.agent) else { continue };
-        let saved = async { put_away(&Git::new(site, &lead, other, slot.number)?, &store.agent(owner)?, &task).await };
-        saved.await.map_err(Setback::into_halt)?;
+        let save = async |session: &str| {
+            put_away(&Git::new(site, &lead, session, slot.number)?, &store.agent(owner)?, &task).await
+        };
+        match save(other).await {
+            // The branch that the old session landed on may be gone.
+            Err(Setback::Failed(_)) => save(&team.session).await,
+            saved => saved,
+        }
+        .map_err(Setback::into_halt)?;
     }
     Ok(())
 }

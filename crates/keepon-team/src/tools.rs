@@ -19,7 +19,7 @@ use crate::crew::Team;
 pub(crate) fn all(team: &Rc<Team>) -> Vec<Rc<dyn Tool>> {
     let team = || Rc::clone(team);
     vec![
-        Rc::new(board::CreateTasks),
+        Rc::new(board::CreateTasks(team())),
         Rc::new(board::ListTasks),
         Rc::new(board::GetTask),
         Rc::new(board::ClaimTask(team())),
@@ -42,7 +42,7 @@ fn is_member(agent: &Agent) -> bool {
     agent.kind != Kind::Subagent
 }
 
-fn leads(agent: &Agent) -> bool {
+pub(crate) fn leads(agent: &Agent) -> bool {
     matches!(agent.kind, Kind::Lead | Kind::Firing)
 }
 

@@ -5,6 +5,7 @@ use keepon_hooks::Event;
 use keepon_store::{Agent, Db, Ending, Exit, Kind, News, Output, Phase, Result, Trouble, Tx};
 use keepon_tools::HookRun;
 
+use crate::completion;
 use crate::crew::{Attendance, Team};
 
 const MAX_REMINDERS: usize = 2;
@@ -74,10 +75,7 @@ fn finished(team: &Team, tx: &Tx, agent: &Agent) -> Result<()> {
     tx.set_fact(agent.id, SENT_BACK, &0)?;
     let said =
         text_of_turn(tx, agent.id)?.unwrap_or_else(|| format!("({} ended its turn without a word.)", agent.name));
-    // "I will wait for the build" is no answer: the turn that the build's end begins will give one.
-    if tx.awaited(agent)?.is_none() {
-        tx.answer_requests(agent, &said)?;
-    }
+    tx.answer_requests(agent, &said)?;
     if has_more_coming(tx, agent)? {
         return Ok(());
     }
@@ -104,6 +102,9 @@ fn remind(team: &Team, tx: &Tx, agent: &Agent, said: &str) -> Result<()> {
         return Ok(());
     }
     if tx.count_reminder(&task.id)? > MAX_REMINDERS {
+        if completion::carry_on_for(tx, agent, &task)? {
+            return Ok(());
+        }
         let why = format!("it stopped without completing the task, saying: {}", keepon_agent::shorten(said, 2000));
         tx.post_quietly(
             agent.id,

@@ -2,7 +2,7 @@
 
 use keepon_store::{Agent, AgentId, Kind, Millis, News, Result, Session, State, Tx, millis};
 
-use crate::assignment::{assign, claiming_has_stopped, update_lead};
+use crate::assignment::{assign, update_lead};
 use crate::crew::Team;
 use crate::schedules;
 
@@ -12,6 +12,7 @@ pub(crate) struct Round {
     pub cut: Vec<AgentId>,
     /// When the next round is due, if nothing happens before.
     pub next: Option<Millis>,
+    pub board_version: i64,
 }
 
 pub(crate) fn round(team: &Team, tx: &Tx) -> Result<Round> {
@@ -33,12 +34,10 @@ pub(crate) fn round(team: &Team, tx: &Tx) -> Result<Round> {
     tx.expire_requests(id)?;
     times.extend(tx.next_request_deadline(id)?);
     times.extend(schedules::fire_due(team, tx)?);
-    if !claiming_has_stopped(&session.failed_in_a_row) {
-        assign(team, tx)?;
-    }
-    update_lead(tx, id)?;
+    assign(team, tx, &session)?;
+    update_lead(tx, &session)?;
     times.extend(shut_down_idle(tx, id, millis(team.site.settings.team.idle_timeout_s))?);
-    Ok(Round { session, cut, next: times.into_iter().min() })
+    Ok(Round { session, cut, next: times.into_iter().min(), board_version: tx.board_version()? })
 }
 
 /// Whether the agent is in a step, or a subagent of its is.
@@ -47,7 +46,7 @@ fn is_busy(tx: &Tx, agent: &Agent) -> Result<bool> {
 }
 
 fn shut_down(tx: &Tx, agent: &Agent, forced: bool) -> Result<()> {
-    let mut text = format!("{} has shut down. A message revives it.", agent.name);
+    let (overseer, mut text) = (tx.overseer(agent)?, format!("{} has shut down. A message revives it.", agent.name));
     tx.dismiss(agent.id, "Interrupted: you were shut down before this call finished.")?;
     if let Some(task) = tx.held_task(agent.id)? {
         tx.release_task(&task, Some(agent), &format!("{} was shut down while working on it.", agent.name))?;
@@ -57,12 +56,12 @@ fn shut_down(tx: &Tx, agent: &Agent, forced: bool) -> Result<()> {
         )?;
         text += &format!(" Task {} is pending again, with its work kept.", task.id);
     }
-    let (lead, ack) = (tx.lead(&agent.session)?, News::ShutdownAck { from: agent.name.clone(), forced, text });
+    let ack = News::ShutdownAck { from: agent.name.clone(), forced, text };
     // The lead did not ask for one that the roster dropped.
     if crate::roster::is_retired(tx, agent)? {
-        tx.post_quietly(lead.id, &ack)
+        tx.post_quietly(overseer.id, &ack)
     } else {
-        tx.post(lead.id, &ack).map(drop)
+        tx.post(overseer.id, &ack).map(drop)
     }
 }
 
@@ -70,6 +69,7 @@ fn interrupt(tx: &Tx, agent: &Agent) -> Result<()> {
     let why = "Interrupted by the person.";
     if let Some(call) = agent.parent_call {
         tx.answer(call, &keepon_store::Output::error(why))?;
+        tx.quieten(agent.id)?;
         return tx.dismiss(agent.id, why);
     }
     tx.post_quietly(agent.id, &News::notice("The person interrupted your turn."))?;

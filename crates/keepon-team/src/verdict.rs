@@ -5,7 +5,7 @@ use keepon_jobs::Spec;
 use keepon_store::{Agent, Db, Ending, Exit, JobKind, NewJob, News, Result, Session, Status, Task};
 use serde::{Deserialize, Serialize};
 
-use crate::assignment::{can_take, claiming_has_stopped};
+use crate::assignment::{can_take, why_claiming_stopped};
 use crate::crew::Team;
 use crate::landing;
 
@@ -24,12 +24,7 @@ pub(crate) fn ending(db: &Db, session: &Session) -> Result<Ending> {
         landing::waiting(db, &session.id)?.iter().map(|(task, why)| format!("task {} cannot land: {why}", task.id)),
     );
     if session.flags.team || db.has_teammates(&session.id)? {
-        if claiming_has_stopped(&session.failed_in_a_row) {
-            failed.push(format!(
-                "{} attempts in a row failed, so claiming has stopped. Look for a common cause",
-                session.failed_in_a_row.len()
-            ));
-        }
+        failed.extend(why_claiming_stopped(session));
         for task in db.tasks_of(&session.id, Status::Failed)? {
             let why = shorten(task.notes.last().map_or("", String::as_str), 600);
             failed.push(format!("task {id} failed. {why}\n  Try again with `keepon task retry {id}`", id = task.id));

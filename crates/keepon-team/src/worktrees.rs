@@ -18,13 +18,20 @@ pub(crate) struct Worktrees {
     /// `None` until the session has a teammate.
     in_use: Cell<Option<bool>>,
     told_unchecked: Cell<bool>,
+    told_uncommitted: Cell<String>,
     /// The landing queue among this host's agents, first come first served.
     pub queue: tokio::sync::Mutex<()>,
 }
 
 impl Worktrees {
     pub fn new(site: Rc<Site>) -> Self {
-        Self { site, in_use: Cell::new(None), told_unchecked: Cell::new(false), queue: tokio::sync::Mutex::new(()) }
+        Self {
+            site,
+            in_use: Cell::new(None),
+            told_unchecked: Cell::new(false),
+            told_uncommitted: Cell::default(),
+            queue: tokio::sync::Mutex::new(()),
+        }
     }
 
     pub fn in_use(&self) -> bool {
@@ -52,18 +59,29 @@ impl Worktrees {
         }
         let (project, branch) =
             (site.folders.project.clone(), team.branch.clone().or(site.flags.borrow().branch.clone()));
-        let look =
-            move || Ok((keepon_git::preflight(&project, branch.as_deref())?, keepon_git::uncommitted(&project)?));
-        let (branch, changed) = off_thread(look)
-            .await
-            .map_err(|error: keepon_git::Error| keepon_store::Error::Refused(error.to_string()))?;
-        site.store.write(|tx| {
-            site.flags.borrow_mut().branch = Some(branch.clone());
-            tx.set_flags(session, &Flags { branch: Some(branch), ..tx.session(session)?.flags })?;
-            warn_of_uncommitted(tx, &lead, changed)
-        })?;
+        let branch = off_thread(move || keepon_git::preflight(&project, branch.as_deref())).await.map_err(refusal)?;
+        site.flags.borrow_mut().branch = Some(branch.clone());
+        site.store.write(|tx| tx.set_flags(session, &Flags { branch: Some(branch), ..tx.session(session)?.flags }))?;
         self.in_use.set(Some(true));
-        Ok(())
+        self.warn_of_uncommitted(&lead).await
+    }
+
+    /// Tells the lead and the person of the changes that worktrees do not see, unless they were told of just these.
+    pub async fn warn_of_uncommitted(&self, lead: &Agent) -> Result<()> {
+        if !self.in_use() {
+            return Ok(());
+        }
+        let project = self.site.folders.project.clone();
+        let mut changed = off_thread(move || keepon_git::uncommitted(&project)).await.map_err(refusal)?;
+        changed.retain(|path| !path.starts_with(".team/"));
+        let files = keepon_agent::shorten(&changed.join(", "), 1000);
+        if files == self.told_uncommitted.replace(files.clone()) || files.is_empty() {
+            return Ok(());
+        }
+        let text = format!(
+            "Teammates' worktrees do not see these uncommitted changes, and a task that touches them cannot land: {files}"
+        );
+        self.site.store.write(|tx| tx.note(lead, &text).and_then(|()| tx.post_quietly(lead.id, &News::notice(&text))))
     }
 
     /// Gives a teammate that has just taken `task` its slot.
@@ -122,17 +140,8 @@ impl Worktrees {
     }
 }
 
-fn warn_of_uncommitted(tx: &Tx, lead: &Agent, mut changed: Vec<String>) -> Result<()> {
-    changed.retain(|path| !path.starts_with(".team/"));
-    if changed.is_empty() {
-        return Ok(());
-    }
-    let files = keepon_agent::shorten(&changed.join(", "), 1000);
-    let text = format!(
-        "Teammates' worktrees do not see these uncommitted changes, and a task that touches them cannot land: {files}"
-    );
-    tx.note(lead, &text)?;
-    tx.post_quietly(lead.id, &News::notice(text))
+fn refusal(error: keepon_git::Error) -> keepon_store::Error {
+    keepon_store::Error::Refused(error.to_string())
 }
 
 /// `again`: the slot has been on this task since before a kill, an interrupted landing or the loss of its folder.
@@ -163,7 +172,10 @@ async fn open(git: &Git<'_>, task: &Task, again: bool) -> Result<(), Setback> {
         git.run(Step::Sweep { slot: git.slot(), task: task.id.clone() }).await?;
     }
     set_up(git, &lock_files).await?;
-    Ok(store.write(|tx| tx.set_slot(git.number, Some(&task.id), true))?)
+    Ok(store.write(|tx| {
+        tx.set_branch(&task.id, Some(&task_branch(&task.id)))?;
+        tx.set_slot(git.number, Some(&task.id), true)
+    })?)
 }
 
 /// Runs `team.setup`, unless it has passed here with these lock files.

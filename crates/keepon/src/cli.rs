@@ -170,7 +170,7 @@ pub enum Command {
 pub struct Send {
     /// What to say; `-` reads it from standard input
     pub text: String,
-    /// The agent
+    /// The agent, or `*` for the lead and all teammates
     #[arg(long, value_name = "NAME", default_value = keepon_store::LEAD)]
     pub to: String,
     /// Send it as mail from this program, and not as your own words

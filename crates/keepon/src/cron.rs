@@ -12,6 +12,7 @@ use crate::place::Place;
 use crate::{input, out};
 
 const MAX_MIB: u64 = 64;
+const USUAL_FILE: &str = ".scheduled_tasks.json";
 const WHO_FIRES: &str = "`keepon serve` fires durable schedules while it runs; times that it missed make one firing.";
 
 pub fn run(place: &Place, command: CronCommand) -> Result<(), Failure> {
@@ -31,7 +32,7 @@ pub fn run(place: &Place, command: CronCommand) -> Result<(), Failure> {
             if format.json { out::json(&times) } else { out::lines(times) }
         }
         CronCommand::Import { path } => {
-            import(&place.store()?, &path.unwrap_or_else(|| place.project.root.join(".scheduled_tasks.json")))
+            import(&place.store()?, &path.unwrap_or_else(|| place.project.root.join(USUAL_FILE)))
         }
         CronCommand::Export { path } => export(&place.store()?, path.as_deref().filter(|path| *path != Path::new("-"))),
     }
@@ -84,11 +85,17 @@ fn import(store: &Store, path: &Path) -> Result<(), Failure> {
     let wrong = |problem| Failure::failed(format!("{}: {problem}. Nothing was imported", input::name(path)));
     let found = import::schedules(&input::read(path, MAX_MIB)?).map_err(wrong)?;
     let added = store.write(|tx| add_new(tx, &found)).map_err(|error| wrong(error.to_string()))?;
+    note_if_usual_file(store, path)?;
     let kept = if added < found.len() { format!("; {} there already", found.len() - added) } else { String::new() };
     if added > 0 {
         out::note(WHO_FIRES);
     }
     out::say(format!("Imported {}{kept}.", out::count(added, "schedule")))
+}
+
+/// A file of that name that schedules have been read from or written to needs no hint.
+fn note_if_usual_file(store: &Store, path: &Path) -> keepon_store::Result<()> {
+    if path.ends_with(USUAL_FILE) { store.write(|tx| tx.set_project_fact("imported_schedules", &true)) } else { Ok(()) }
 }
 
 /// One without an id is known by its expression and prompt.
@@ -110,7 +117,6 @@ fn add_new(tx: &Tx, found: &[ImportedSchedule]) -> keepon_store::Result<usize> {
             },
         )?;
     }
-    tx.set_project_fact("imported_schedules", &true)?;
     Ok(new.len())
 }
 
@@ -120,5 +126,6 @@ fn export(store: &Store, path: Option<&Path>) -> Result<(), Failure> {
     let Some(path) = path else { return out::json(&schedules) };
     let text = serde_json::to_string_pretty(&schedules).map_err(Failure::failed)?;
     std::fs::write(path, text + "\n").map_err(Failure::file("write", path))?;
+    note_if_usual_file(store, path)?;
     out::say(format!("Wrote {} to {}.", out::count(schedules.len(), "schedule"), path.display()))
 }

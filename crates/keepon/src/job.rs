@@ -1,5 +1,6 @@
 //! `keepon job`: the background jobs of a session.
 
+use std::fs::File;
 use std::io::{self, Write};
 
 use keepon_jobs::End;
@@ -45,7 +46,7 @@ pub fn run(place: &Place, command: JobCommand) -> Result<(), Failure> {
         JobCommand::Kill { id, which } => {
             let job = store.job_named(&place.session(&store, which.session.as_deref())?.id, &id)?;
             let (status, _) = state(&store, &job);
-            stop(&store, &job)?;
+            stop(&store, &[job])?;
             match status {
                 JobStatus::Running => out::say(format!("Stopped {id}.")),
                 status => out::say(format!("{id} had ended already: {status}.")),
@@ -54,10 +55,19 @@ pub fn run(place: &Place, command: JobCommand) -> Result<(), Failure> {
     }
 }
 
-/// Its host learns of the end from the supervisor, as of any other.
-pub fn stop(store: &Store, job: &Job) -> Result<(), Failure> {
-    let folder = store.job_folder(job);
-    keepon_jobs::stop(&folder).map_err(Failure::file("stop the job in", &folder))
+/// Stops the jobs, and waits for their ends. Their host learns of those from the supervisors, as of any other.
+pub fn stop(store: &Store, jobs: &[Job]) -> Result<(), Failure> {
+    let folders: Vec<_> = jobs.iter().map(|job| store.job_folder(job)).collect();
+    for folder in &folders {
+        keepon_jobs::stop(folder).map_err(Failure::file("stop the job in", folder))?;
+    }
+    for folder in folders.iter().filter(|folder| keepon_jobs::finished(folder).is_none()) {
+        // A supervisor holds this lock for as long as its command runs.
+        File::open(folder)
+            .and_then(|folder| folder.lock_shared())
+            .map_err(Failure::file("wait for the job in", folder))?;
+    }
+    Ok(())
 }
 
 /// The status and the exit code. With no host the store lags behind, and the job's folder knows better.

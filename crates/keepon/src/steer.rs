@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use keepon_store::{Ending, Exit, JobKind, JobStatus, Kind, News, Session, SessionKind, State, Store, refuse};
+use keepon_store::{Ending, Exit, JobKind, JobStatus, News, Session, SessionKind, Store};
 
 use crate::cli::{Send, Which};
 use crate::failure::Failure;
@@ -19,17 +19,16 @@ pub fn send(place: &Place, args: Send) -> Result<(), Failure> {
     let session = place.session(&store, args.which.session.as_deref())?;
     let text = if args.text == "-" { input::read(Path::new("-"), MAX_MIB)? } else { args.text };
     store.write(|tx| {
-        let to = tx.agent_named(&session.id, &args.to)?;
-        if to.kind == Kind::Subagent || (to.kind == Kind::Firing && to.state == State::Shutdown) {
-            refuse!("{} was started for one errand, and takes no messages. Write to the lead or a teammate", to.name);
+        for to in tx.receivers(&session.id, &args.to)? {
+            match &args.from {
+                Some(from) => tx.send_from_outside(from, &to, &text),
+                None => tx.post(to.id, &News::prompt(&text)),
+            }?;
         }
-        match &args.from {
-            Some(from) => tx.send_from_outside(from, &to, &text),
-            None => tx.post(to.id, &News::prompt(text)),
-        }
+        Ok::<_, Failure>(())
     })?;
     if let Some(command) = way_on(&store, &session)? {
-        out::note(format!("No host runs. The message is kept, and {} reads it after `{command}`.", args.to));
+        out::note(format!("No host runs. The message is kept, and is read after `{command}`."));
     }
     Ok(())
 }
@@ -53,11 +52,10 @@ pub fn stop(place: &Place, which: &Which) -> Result<(), Failure> {
         store.wait_for_no_host(&id)?;
     }
     // Also after a host, which may have ended for a reason of its own that leaves jobs running.
-    let mut stopped = 0;
-    for job in store.live_jobs(&id)?.iter().filter(|job| job.kind != JobKind::Git) {
-        stopped += usize::from(job::state(&store, job).0 == JobStatus::Running);
-        job::stop(&store, job)?;
-    }
+    let mut jobs = store.live_jobs(&id)?;
+    jobs.retain(|job| job.kind != JobKind::Git);
+    let stopped = jobs.iter().filter(|job| job::state(&store, job).0 == JobStatus::Running).count();
+    job::stop(&store, &jobs)?;
     out::say(match (host, stopped) {
         (Some(pid), _) => format!("Stopped session {id} (process {pid})."),
         (None, 0) => format!("Session {id} has no host, and no command of it runs."),

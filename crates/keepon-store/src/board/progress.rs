@@ -118,6 +118,7 @@ impl Tx<'_> {
         if task.status == Status::Completed || task.status == status {
             refuse!("task `{id}` is {} already", task.status);
         }
+        self.run("UPDATE tasks SET session = coalesce(?, session) WHERE id = ?", (by.map(|by| &by.session), id))?;
         self.add_note(id, note)?;
         self.leave(&task, status, by, note)
     }
@@ -159,15 +160,15 @@ impl Tx<'_> {
 
     fn withdraw(&self, task: &Task, holder: &Agent, status: Status, detail: Option<&str>) -> Result<()> {
         let text = format!(
-            "Task {} is no longer yours: it is now {status}. Stop working on it. {}",
+            "Task {} is no longer yours: it is now {status}. Do no more for it. {}",
             task.id,
             detail.unwrap_or_default()
         );
-        // All that a teammate does is for its task, and its worktree may soon be another's.
+        // All that a teammate does is for its task, and its worktree goes with that. A reply that is on its way must
+        // be dropped too: its calls would run in the project folder.
         if holder.kind == Kind::Teammate {
-            self.cancel_calls(holder.id, &format!("Interrupted: task {} was withdrawn from you.", task.id))?;
+            self.cut_turn(holder.id, &format!("Interrupted: task {} was withdrawn from you.", task.id))?;
             self.doom_jobs(holder.id, true)?;
-            self.wake(holder.id)?;
         }
         self.post(holder.id, &News::TaskWithdrawn { id: task.id.clone(), text: text.trim_end().into() }).map(drop)
     }

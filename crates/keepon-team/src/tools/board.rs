@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, shorten, spec};
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, Claimant, Db, Kind, NewTask, Phase, Result, Status, Task, TaskEdit, Tx, refuse};
+use keepon_store::{Agent, Claimant, Db, Kind, NewTask, Result, Status, Task, TaskEdit, Tx, refuse};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Id, IdArgs, id_schema, is_member};
+use super::{Id, IdArgs, id_schema, is_member, leads};
 use crate::crew::Team;
-use crate::{assignment, takeover};
+use crate::{assignment, completion, takeover};
 
 const MOST_LISTED: u32 = 200;
 
@@ -40,7 +40,7 @@ fn ids(ids: Vec<Id>) -> Vec<String> {
     ids.into_iter().map(|id| id.0).collect()
 }
 
-pub(super) struct CreateTasks;
+pub(super) struct CreateTasks(pub Rc<Team>);
 
 #[derive(Deserialize)]
 struct CreateArgs {
@@ -75,6 +75,9 @@ impl Tool for CreateTasks {
         let batch: Vec<_> = call.args::<CreateArgs>()?.tasks.into_iter().map(new).collect();
         if batch.is_empty() {
             refuse!("`tasks` is empty: give at least one.");
+        }
+        if leads(call.agent) {
+            self.0.worktrees.warn_of_uncommitted(call.agent).await?;
         }
         call.commit(|tx| {
             Ok(format!("Created: {}", shorten(&tx.add_tasks(batch, Some(call.agent))?.join(", "), 20_000)))
@@ -242,7 +245,7 @@ impl Tool for UpdateTask {
                 tx.edit_task(&id, edit, Some(call.agent))?;
             }
             if let Some(status) = status {
-                self.set_status(tx, call.agent, &tx.task(&id)?, status, note.as_deref())?;
+                self.set_status(tx, call, &tx.task(&id)?, status, note.as_deref())?;
             }
             Ok(format!("Updated: {}", line(tx, &tx.task(&id)?)?))
         })
@@ -264,23 +267,23 @@ fn restrict_teammate(agent: &Agent, task: &Task, edit: &TaskEdit, status: Option
 }
 
 impl UpdateTask {
-    fn set_status(&self, tx: &Tx, agent: &Agent, task: &Task, status: Status, note: Option<&str>) -> Result<()> {
-        let is_own = task.holder == Some(agent.id);
+    fn set_status(&self, tx: &Tx, call: Invocation, task: &Task, status: Status, note: Option<&str>) -> Result<()> {
+        let agent = call.agent;
+        let is_attempt = task.holder == Some(agent.id) && agent.kind == Kind::Teammate;
         let handed_back = format!("{} set it pending. {}", agent.name, note.unwrap_or_default());
         match (status, task.status) {
             (Status::Completed, _) => refuse!("Use complete_task, which runs the checks."),
             (Status::InProgress, _) => refuse!("Use claim_task to take a task."),
+            // Its last attempt, so that a cause which makes every teammate give up stops the claiming.
+            (Status::Failed, _) if is_attempt => drop(tx.fail_attempt(task, agent, note.unwrap_or("it gave up"), 0)?),
             (Status::Failed | Status::Cancelled, _) => tx.give_up(&task.id, status, Some(agent), note)?,
             // It would be assigned again at once, so this has to count, or it could go on for ever.
-            (Status::Pending, Status::InProgress)
-                if is_own && agent.kind == Kind::Teammate && tx.blockers(task)?.is_empty() =>
-            {
+            (Status::Pending, Status::InProgress) if is_attempt && tx.blockers(task)?.is_empty() => {
                 tx.fail_attempt(task, agent, &handed_back, self.0.site.settings.team.max_attempts)?;
             }
             (Status::Pending, Status::InProgress) => tx.release_task(task, Some(agent), &handed_back)?,
             (Status::Pending, _) => tx.retry(&task.id, Some(agent), note)?,
         }
-        // Its worktree goes with the task, and it must not work on in the project folder.
-        if is_own && task.assigned { tx.set_phase(agent.id, Phase::Ending) } else { Ok(()) }
+        if is_attempt { completion::let_go(tx, agent, task, call.pending.id) } else { Ok(()) }
     }
 }

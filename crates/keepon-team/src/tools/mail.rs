@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, Ending, Exit, Kind, Mail, Result, Trouble, Tx, message_id, millis, refuse};
+use keepon_store::{Agent, Ending, Exit, Mail, Result, Trouble, Tx, message_id, millis, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -82,13 +82,8 @@ impl Tool for SendMessage {
 }
 
 fn receivers(tx: &Tx, from: &Agent, to: &str) -> Result<Vec<Agent>> {
-    let mut all = match to {
-        "*" => tx.present_agents(&from.session)?,
-        name => vec![tx.agent_named(&from.session, name)?],
-    };
-    all.retain(|agent| {
-        agent.id != from.id && (to != "*" || matches!(agent.kind, Kind::Lead | Kind::Teammate) && !agent.dismissed)
-    });
+    let mut all = tx.receivers(&from.session, to)?;
+    all.retain(|agent| agent.id != from.id);
     if all.is_empty() {
         refuse!("There is nobody but you to get it. list_teammates shows the team.");
     }

@@ -44,12 +44,13 @@ impl Tool for SubmitPlan {
                 if plan.trim().is_empty() {
                     refuse!("The plan is empty: say what you will change, and how you will check it.");
                 }
-                if !flags.led && flags.on_ask == Some(OnAsk::Deny) {
-                    refuse!("Nobody is there to approve a plan. Set your task to failed, with the plan as its note.");
+                let reviewer = tx.overseer(agent)?;
+                if !tx.hears_of_the_team(&reviewer)? && flags.on_ask == Some(OnAsk::Deny) {
+                    refuse!("Nobody is there to approve a plan. End your turn, with the plan as your last text.");
                 }
                 let question = tx.ask(agent, id, ApprovalKind::Plan, &plan, &[])?;
                 let request = News::PlanRequest { id: question.to_string(), from: agent.name.clone(), plan };
-                return Ok(tx.post(tx.lead(&agent.session)?.id, &request).map(drop)?);
+                return Ok(tx.post(reviewer.id, &request).map(drop)?);
             };
             let verdict = match (question.verdict, tx.held_task(agent.id)?) {
                 (Verdict::Approved, Some(task)) => {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_agent::{Answer, Invocation, Tool, ToolError, shorten, spec};
 use keepon_model::ToolSpec;
 use keepon_settings::{Member, check_agent_name};
 use keepon_store::{Agent, Db, Kind, NewAgent, Result, Source, millis, refuse};
@@ -16,14 +16,23 @@ use crate::roster;
 
 const MOST_LISTED: usize = 100;
 
+/// A teammate's name, with its role and capabilities.
+pub(crate) fn introduce(Agent { name, profile, .. }: &Agent) -> String {
+    let role = (!profile.role.is_empty()).then(|| shorten(&profile.role, 120));
+    let can = (!profile.capabilities.is_empty()).then(|| format!("capabilities: {}", profile.capabilities.join(", ")));
+    match role.into_iter().chain(can).collect::<Vec<_>>().as_slice() {
+        [] => name.clone(),
+        about => format!("{name} ({})", about.join("; ")),
+    }
+}
+
 pub(crate) fn teammate_lines(db: &Db, session: &str) -> Result<Vec<String>> {
     let mut teammates = db.present_agents(session)?;
     teammates.retain(|agent| agent.kind == Kind::Teammate);
     let line = |agent: &Agent| {
-        let about = [std::slice::from_ref(&agent.profile.role), agent.profile.capabilities.as_slice()].concat().join(", ");
         let awaited = agent.waiting_for.as_ref().map(|what| format!(" for {what}")).unwrap_or_default();
         let task = db.held_task(agent.id)?.map(|task| format!(", holds {}", task.id)).unwrap_or_default();
-        Ok(format!("{} ({about}): {}{awaited}{task}", agent.name, agent.state))
+        Ok(format!("{}: {}{awaited}{task}", introduce(agent), agent.state))
     };
     let more =
         teammates.len().checked_sub(MOST_LISTED).filter(|&more| more > 0).map(|more| Ok(format!("and {more} more")));

@@ -20,7 +20,7 @@ pub fn import(store: &Store, path: &Path) -> Result<(), Failure> {
         .write(|tx| {
             let new = only_new(tx, found)?;
             let held = new.iter().filter(|task| task.status == Status::InProgress).count();
-            tx.set_project_fact("imported_tasks", &true)?;
+            note_if_dot_tasks(tx, path)?;
             tx.add_tasks(new, None).map(|ids| (ids.len(), held))
         })
         .map_err(|error| Failure::failed(format!("{}: {error}", input::name(path))))?;
@@ -29,6 +29,11 @@ pub fn import(store: &Store, path: &Path) -> Result<(), Failure> {
     }
     let kept = if added < total { format!("; {} on the board already", total - added) } else { String::new() };
     out::say(format!("Imported {}{kept}.", out::count(added, "task")))
+}
+
+/// A `.tasks` folder that the board has been read from or written to needs no hint.
+fn note_if_dot_tasks(tx: &Tx, path: &Path) -> keepon_store::Result<()> {
+    if path.ends_with(".tasks") { tx.set_project_fact("imported_tasks", &true) } else { Ok(()) }
 }
 
 fn read(path: &Path) -> Result<Vec<NewTask>, Failure> {
@@ -97,5 +102,6 @@ pub fn export(store: &Store, folder: &Path) -> Result<(), Failure> {
         let text = serde_json::to_string_pretty(&Exported { task, position }).map_err(Failure::failed)?;
         fs::write(&file, text + "\n").map_err(Failure::file("write", &file))?;
     }
+    store.write(|tx| note_if_dot_tasks(tx, folder))?;
     out::say(format!("Wrote {} to {}.", out::count(tasks.len(), "task"), folder.display()))
 }
