@@ -59,7 +59,7 @@ impl Complaint {
     /// The fix, if it is the account that needs one. This comes first, as a spent budget can look like a rate limit.
     fn account_fix(&self, model: &Model) -> Option<String> {
         let key = model.key.as_ref().map(|key| &key.variable);
-        if self.is(402, &NO_CREDIT_LABELS) || self.says(NO_CREDIT_PHRASES) {
+        if self.is(402, NO_CREDIT_LABELS) || self.says(NO_CREDIT_PHRASES) {
             Some("Add credit to the account, or raise its spending limit.".into())
         } else if self.is(401, &["authentication_error", "invalid_api_key"]) || self.says(&["api key not valid"]) {
             Some(key.map_or_else(
