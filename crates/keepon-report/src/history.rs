@@ -3,7 +3,7 @@
 //! Times here count from the session's start and stand still while it has no host, so that a night between two runs
 //! does not flatten both, and a clock that is set back cannot reorder anything.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use keepon_store::{Db, Event, Logged, Millis, Result, Session, State, Status};
 use serde::Serialize;
@@ -75,6 +75,7 @@ pub(crate) struct History {
     pub survived: HashMap<(FaultKind, String), usize>,
     /// When a new host took over, and whether the last was killed.
     pub restarts: Vec<(Millis, bool)>,
+    pub models: BTreeSet<String>,
     pub last_word: String,
     last_time: Millis,
     ended: bool,
@@ -108,7 +109,8 @@ impl History {
                 self.survive(FaultKind::Compaction, "a history was compacted".into());
             }
             Event::Recovered => self.survive(FaultKind::Kill, "the host was killed".into()),
-            Event::Usage { task, usage, cost_usd, total_usd, .. } => {
+            Event::Usage { model, task, usage, cost_usd, total_usd } => {
+                self.models.insert(model);
                 self.costs.push((now, total_usd));
                 let used = usage.prompt().saturating_add(usage.output);
                 task.into_iter().for_each(|task| charge(&mut self.by_task, task, cost_usd, used));

@@ -3,6 +3,7 @@
 mod axis;
 mod costs;
 mod graph;
+mod prose;
 mod timeline;
 mod transcripts;
 
@@ -11,6 +12,7 @@ use keepon_store::{Db, Kind};
 
 use self::costs::Curve;
 use self::graph::Graph;
+use self::prose::Piece;
 use self::timeline::Timeline;
 use self::transcripts::Transcripts;
 use crate::report::Records;
@@ -36,7 +38,8 @@ struct Page {
     title: String,
     project: String,
     started: String,
-    last_word: String,
+    models: String,
+    last_word: Vec<Piece>,
     agents: usize,
     graph: Option<Graph>,
     timeline: Timeline,
@@ -62,7 +65,8 @@ pub fn html(db: &Db, session: &str) -> Result<String, Error> {
         started: jiff::ZonedDateTime::new(report.started, jiff::tz::TimeZone::system())
             .strftime("%-d %B %Y, %H:%M %Z")
             .to_string(),
-        last_word: transcripts::excerpt(&records.history.last_word),
+        models: line(&Vec::from_iter(records.history.models.iter().map(String::as_str)).join(", "), 120),
+        last_word: prose::pieces(&transcripts::excerpt(&records.history.last_word)),
         agents: agents.len(),
         graph: Graph::of(&records.tasks),
         timeline: Timeline::of(&records.history, &agents),

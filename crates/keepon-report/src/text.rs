@@ -42,6 +42,8 @@ fn section<T, const N: usize>(heading: &str, items: &[T], most: usize, row: fn(&
     if items.is_empty() {
         return String::new();
     }
+    // Saying that one row is left out takes a row too.
+    let most = if items.len() == most + 1 { most + 1 } else { most };
     let rows: Vec<_> = items.iter().take(most).map(row).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
     let mut text = format!("\n{heading}\n");

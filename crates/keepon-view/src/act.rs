@@ -38,7 +38,7 @@ fn meaning(mode: Mode) -> &'static str {
     match mode {
         Mode::Plan => "only reads; all else is refused",
         Mode::Ask => "asks before edits and commands",
-        Mode::Auto => "edits the project and runs commands in a sandbox; asks before risky ones",
+        Mode::Auto => "edits, and runs commands in a sandbox; risky ones ask",
         Mode::Bypass => "runs everything that your rules do not name, without a sandbox",
     }
 }

@@ -11,6 +11,10 @@ use crate::shell::NOTICE_START;
 use crate::slash;
 use crate::theme::{ACCENT, BAD, FAINT, GOOD, WARN};
 
+/// What the host notes when a turn is interrupted, and what it tells the model.
+const INTERRUPTED: &str = "interrupted";
+const INTERRUPTED_NOTICE: &str = "The person interrupted your turn.";
+
 #[derive(Default)]
 pub struct Feed {
     pub items: Vec<Item>,
@@ -20,6 +24,8 @@ pub struct Feed {
     pub retry: Option<Retry>,
     /// When the last request came to an end.
     pub answered: Millis,
+    /// When the last turn was interrupted. A queued prompt begins the next with no change of state.
+    pub interrupted: Millis,
     /// Commands of the person that are shown already, and whose notices are yet to be delivered.
     pub echoes: usize,
 }
@@ -50,12 +56,18 @@ pub enum Entry {
         body: String,
         quiet: bool,
     },
+    Assignment {
+        title: String,
+        body: String,
+    },
     Shell {
         command: String,
         output: String,
         ending: Option<String>,
     },
     Line(Style, String),
+    /// One line for all the tries at a request.
+    Retry(String),
 }
 
 pub struct Outcome {
@@ -104,6 +116,7 @@ impl Feed {
                 let retry = Retry { attempt: *attempt, until: time.saturating_add_unsigned(*wait_ms) };
                 (self.answered, self.retry) = (time, Some(retry));
             }
+            event if is_interruption(event) => (self.answered, self.interrupted) = (time, time),
             Event::AgentState { state: State::Working, .. } => {}
             Event::AgentState { .. } | Event::Result { .. } => self.retry = None,
             _ => {}
@@ -120,9 +133,26 @@ impl Feed {
                 Entry::News { body, quiet: true, .. } if self.echoes > 0 && body.starts_with(NOTICE_START) => {
                     self.echoes -= 1;
                 }
+                Entry::News { body, quiet: true, .. } if body == INTERRUPTED_NOTICE || self.has_said(&body) => {}
                 entry => drop(self.push(entry)),
             },
+            Event::Retry { cause, attempt, .. } => self.retried(attempt, &cause),
             other => drop(remark(other).map(|(style, text)| self.push(Entry::Line(style, text)))),
+        }
+    }
+
+    /// Some notices for the model are noted for the person too, shortly before.
+    fn has_said(&self, text: &str) -> bool {
+        self.items.iter().rev().take(8).any(|item| matches!(&item.entry, Entry::Line(_, said) if said == text))
+    }
+
+    fn retried(&mut self, attempt: u32, cause: &str) {
+        let entry = Entry::Retry(format!("Retry {attempt}: {cause}"));
+        match self.items.last_mut() {
+            Some(last) if attempt > 1 && matches!(last.entry, Entry::Retry(_)) => {
+                (last.entry, last.revision) = (entry, last.revision + 1);
+            }
+            _ => drop(self.push(entry)),
         }
     }
 
@@ -137,6 +167,10 @@ impl Feed {
     }
 }
 
+pub fn is_interruption(event: &Event) -> bool {
+    matches!(event, Event::Note { text } if text == INTERRUPTED)
+}
+
 pub fn todos(input: &Value) -> Vec<Todo> {
     let todo = |todo: &Value| Todo {
         content: todo["content"].as_str().unwrap_or_default().into(),
@@ -148,8 +182,8 @@ pub fn todos(input: &Value) -> Vec<Todo> {
 /// The events that are one line, if they are worth one.
 fn remark(event: Event) -> Option<(Style, String)> {
     Some(match event {
+        event if is_interruption(&event) => (WARN, "Interrupted".into()),
         Event::Note { text } | Event::Paused { reason: text } => (WARN, text),
-        Event::Retry { cause, attempt, .. } => (WARN, format!("Retry {attempt}: {cause}")),
         Event::Recovered => (WARN, "The last host was killed. Going on from the same step".into()),
         Event::Compaction { tokens_before, tokens_after, .. } => {
             (ACCENT, format!("Compacted the history from {} to {} tokens", tokens(tokens_before), tokens(tokens_after)))
@@ -191,7 +225,11 @@ fn news(kind: &str, text: &str) -> Entry {
             format!("Job {job} {status}: {}", between(rest, "Command: ", "\n<summary>"))
         }
         "scheduled_prompt" => format!("Schedule {id} is due"),
-        "task_assigned" => format!("Given task {id}"),
+        "task_assigned" => {
+            let text = body.replace("&lt;", "<");
+            let (title, body) = text.split_once("\n\n").unwrap_or((&text, ""));
+            return Entry::Assignment { title: title.into(), body: body.into() };
+        }
         "task_reminder" => format!("Reminded of task {id}"),
         "task_withdrawn" => format!("Task {id} withdrawn"),
         "plan_request" => format!("Plan from {from}"),

@@ -25,6 +25,8 @@ pub struct State {
     pub agent: Agent,
     pub team: Vec<Agent>,
     pub running_jobs: usize,
+    /// The end of what the open agent's command has printed so far.
+    pub output: String,
     /// By the agent's name.
     pub feeds: HashMap<String, Feed>,
     pub partials: HashMap<AgentId, Partial>,
@@ -122,6 +124,7 @@ impl State {
             agent: lead,
             team: Vec::new(),
             running_jobs: 0,
+            output: String::new(),
             feeds: HashMap::new(),
             partials: HashMap::new(),
             queued: Vec::new(),
@@ -156,6 +159,17 @@ impl State {
     pub fn partial(&self) -> Option<&Partial> {
         let answered = self.feed().map_or(0, |feed| feed.answered);
         self.partials.get(&self.agent.id).filter(|partial| partial.began >= answered)
+    }
+
+    /// A reply that was interrupted at `time` is not stored, but the person may still be reading it.
+    pub fn keep_partial(&mut self, name: &str, time: Millis) {
+        let answered = self.feed_of(name).answered;
+        let agent = self.team.iter().find(|agent| agent.name == name);
+        let partial = agent.and_then(|agent| self.partials.get(&agent.id));
+        if let Some(partial) = partial.filter(|one| (answered..=time).contains(&one.began) && !one.text.is_empty()) {
+            let entry = Entry::Reply(format!("{}…", partial.text));
+            self.feed_of(name).push(entry);
+        }
     }
 
     pub fn shows_lead(&self) -> bool {

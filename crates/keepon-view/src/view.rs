@@ -6,10 +6,12 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use keepon_skills::Library;
-use keepon_store::{Agent, Clock, Event, JobStatus, LEAD, Logged, Millis, News, Result, State as Doing, Store};
+use keepon_store::{
+    Agent, Clock, Event, Job, JobKind, JobStatus, LEAD, Logged, Millis, News, Result, State as Doing, Store,
+};
 
 use crate::act::Running;
-use crate::feed::Entry;
+use crate::feed::{Entry, is_interruption};
 use crate::panes::Pane;
 use crate::state::{Menu, Partial, Question, State};
 use crate::text::diff;
@@ -20,6 +22,7 @@ const EVENTS_AT_ONCE: u32 = 1000;
 const SESSIONS_IN_HISTORY: usize = 10;
 const MAX_PATH_CHOICES: usize = 30;
 const JOB_OUTPUT_CHARS: usize = 30_000;
+const LIVE_OUTPUT_CHARS: usize = 1000;
 pub const SPIN: Duration = Duration::from_millis(100);
 
 pub struct View {
@@ -91,6 +94,10 @@ impl View {
     }
 
     fn hear(&mut self, live: Live, time: Millis) {
+        if matches!(live, Live::Begin { agent } if self.state.partials.contains_key(&agent)) {
+            // The log says what became of the reply that this one replaces.
+            self.refresh();
+        }
         let partials = &mut self.state.partials;
         match live {
             Live::Begin { agent } => drop(partials.insert(agent, Partial { began: time, ..Partial::default() })),
@@ -166,6 +173,9 @@ impl View {
                 if logged.agent != LEAD && matches!(logged.event, Event::Task { .. }) {
                     self.state.feed_of(LEAD).take(Logged { agent: LEAD.into(), ..logged.clone() });
                 }
+                if is_interruption(&logged.event) {
+                    self.state.keep_partial(&logged.agent, logged.time);
+                }
                 self.state.feed_of(&logged.agent).take(logged);
             }
         }
@@ -183,6 +193,12 @@ impl View {
         state.partials.retain(|&id, _| works(id));
         let jobs = store.live_jobs(&self.session)?;
         state.running_jobs = jobs.iter().filter(|job| job.name.is_some() && job.status == JobStatus::Running).count();
+        let in_front = |job: &&Job| {
+            job.agent == state.agent.id && job.name.is_none() && matches!(job.kind, JobKind::Command | JobKind::Check)
+        };
+        let running = jobs.iter().find(in_front).filter(|job| state.is_working() && job.status == JobStatus::Running);
+        let output = running.map(|job| keepon_jobs::tail(&store.job_folder(job), LIVE_OUTPUT_CHARS));
+        state.output = output.unwrap_or_default();
         let prompt = |news| if let News::Prompt { text, .. } = news { Some(slash::typed(text)) } else { None };
         state.queued = store.unread(state.agent.id)?.into_iter().filter_map(|letter| prompt(letter.news)).collect();
         state.question = pick(store, state.question.take(), &state.agent)?;

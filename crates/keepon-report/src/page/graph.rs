@@ -82,7 +82,7 @@ impl Graph {
             height: (rows - 1) * size.down + size.height + 2 * MARGIN,
             tasks_left_out: all.len() - tasks.len(),
             links_left_out: pairs.clone().count().saturating_sub(MAX_LINKS),
-            links: pairs.take(MAX_LINKS).map(|(from, to)| link(&nodes[from], &nodes[to], &size)).collect(),
+            links: pairs.take(MAX_LINKS).map(|(from, to)| link(&nodes[from], &nodes[to], &nodes, &size)).collect(),
             nodes,
             size,
         })
@@ -140,15 +140,40 @@ fn node(task: &Task, size: &Size) -> Node {
     }
 }
 
-fn link(from: &Node, to: &Node, size: &Size) -> Link {
+fn link(from: &Node, to: &Node, all: &[Node], size: &Size) -> Link {
     let (left, right, half) = (from.x + size.width, to.x, size.height / 2);
-    let (middle, start, end) = (left.midpoint(right), from.y + half, to.y + half);
-    // Run straight behind a card, it would seem to end there.
-    let path = if size.is_card && right - left > size.across && start.abs_diff(end) < size.down {
-        let bend = if end < start { end.saturating_sub(size.height) } else { end + size.height };
-        format!("M{left} {start}C{} {bend} {} {bend} {right} {end}", left + 20, right - 20)
+    let (start, end) = (from.y + half, to.y + half);
+    let curve = |(x0, y0): (usize, usize), (x1, y1)| format!("C{x} {y0} {x} {y1} {x1} {y1}", x = x0.midpoint(x1));
+    // Behind a card, it would seem to end there.
+    let path = if size.is_card && right - left > size.across {
+        let between: Vec<_> = all.iter().filter(|node| from.x < node.x && node.x < to.x).collect();
+        let way = clear_way(&between, size, [start, end]);
+        let (first, last) = (from.x + size.across, to.x - size.across + size.width);
+        format!("M{left} {start}{}H{last}{}", curve((left, start), (first, way)), curve((last, way), (right, end)))
     } else {
-        format!("M{left} {start}C{middle} {start} {middle} {end} {right} {end}")
+        format!("M{left} {start}{}", curve((left, start), (right, end)))
     };
     Link { path, broken: matches!(from.status, Status::Failed | Status::Cancelled) }
+}
+
+/// The height at which a link passes all of `cards` with the least detour.
+fn clear_way(cards: &[&Node], size: &Size, ends: [usize; 2]) -> usize {
+    let gap = (size.down - size.height) / 2;
+    let beside = cards.iter().flat_map(|card| [card.y - gap, card.y + size.height + gap]);
+    let is_clear = |&y: &usize| cards.iter().all(|card| y + gap <= card.y || y >= card.y + size.height + gap);
+    let detour = |y: &usize| y.abs_diff(ends[0]) + y.abs_diff(ends[1]);
+    ends.into_iter().chain(beside).filter(is_clear).min_by_key(detour).unwrap_or(ends[0])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_link_passes_between_or_beside_cards() {
+        let card = |y| Node { x: 0, y, status: Status::Pending, id: "".into(), subject: "".into(), tip: "".into() };
+        let (size, cards) = (Size::fitting(true, 3), [card(20), card(82)]);
+        let way = |ends| clear_way(&Vec::from_iter(&cards), &size, ends);
+        assert_eq!([[43, 105], [110, 120], [200, 43]].map(way), [74, 136, 200]);
+    }
 }

@@ -5,13 +5,14 @@ use keepon_store::{State as Doing, Status};
 use super::{entries, question, rule, styled};
 use crate::format::{counted, span};
 use crate::state::{Menu, State};
-use crate::text::{Row, clip, hang, pad};
+use crate::text::{Row, clip, hang, pad, plain};
 use crate::theme::{ACCENT, CHOSEN, FAINT, PLAIN, SPECIAL, WARN};
 use crate::view::SPIN;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MENU_ROWS: usize = 7;
 const TODO_ROWS: usize = 5;
+const OUTPUT_ROWS: usize = 3;
 const QUEUED_ROWS: usize = 3;
 
 pub struct Dock {
@@ -35,6 +36,7 @@ pub fn lay_out(state: &mut State, width: usize, height: usize) -> Dock {
         rows.extend(question::rows(state, choosing, width, room.saturating_sub(rows.len() + room / 6)));
     } else {
         rows.extend(activity(state, width));
+        rows.extend(output(state, width));
         rows.extend(todos(state, width));
         rows.extend(queued(state, width));
         rows.truncate(room / 2 + 1);
@@ -85,7 +87,8 @@ fn activity(state: &State, width: usize) -> Option<Row> {
     let (doing, since, key) = if let Some(since) = state.shell {
         ("Running your command", since, " · esc cancels")
     } else if state.is_working() {
-        (doing(state), agent.since, if state.shows_lead() { " · esc interrupts" } else { " · ctrl+c interrupts" })
+        let since = agent.since.max(state.feed().map_or(0, |feed| feed.interrupted));
+        (doing(state), since, if state.shows_lead() { " · esc interrupts" } else { " · ctrl+c interrupts" })
     } else {
         let text = match &agent.waiting_for {
             _ if !state.hosted => "No host runs this session. What you send is kept until one does.".into(),
@@ -98,6 +101,11 @@ fn activity(state: &State, width: usize) -> Option<Row> {
     let turn = (state.now / SPIN.as_millis() as i64).unsigned_abs() as usize % SPINNER.len();
     let detail = format!(" {}{key}", span(state.now - since));
     Some(vec![styled(format!("{} {doing}…", SPINNER[turn]), ACCENT), styled(detail, FAINT)].into())
+}
+
+fn output(state: &State, width: usize) -> Vec<Row> {
+    let mut rows = plain(state.output.trim_end(), FAINT, width.saturating_sub(4));
+    entries::beneath(rows.split_off(rows.len().saturating_sub(OUTPUT_ROWS)))
 }
 
 fn doing(state: &State) -> &'static str {

@@ -7,7 +7,7 @@ use crate::feed::{Entry, Todo};
 use crate::format::counted;
 use crate::state::Partial;
 use crate::text::{Row, clip, hang, markdown, plain};
-use crate::theme::{ACCENT, BAD, BOLD, CHOSEN, FAINT, GOOD, PLAIN, SPECIAL};
+use crate::theme::{ACCENT, BAD, BOLD, CHOSEN, FAINT, GOOD, PLAIN, SPECIAL, WARN};
 
 const PROMPT_ROWS: usize = 12;
 const NEWS_ROWS: usize = 4;
@@ -29,6 +29,12 @@ pub fn rows(entry: &Entry, open: bool, width: usize) -> Vec<Row> {
             let title = vec![styled("◆ ", SPECIAL), styled(clip(title, inner), BOLD)].into();
             [vec![title], beneath(head(plain(body, PLAIN, under), most(NEWS_ROWS)))].concat()
         }
+        // Most of it is the same instructions each time.
+        Entry::Assignment { title, body } => {
+            let title = hang(styled("◆ ", SPECIAL), plain(title, BOLD, inner));
+            [title, beneath(head(plain(body, PLAIN, under), most(0)))].concat()
+        }
+        Entry::Retry(text) => hang(styled("• ", WARN), head(plain(text, WARN, inner), most(PROMPT_ROWS))),
         Entry::Shell { command, output, ending } => {
             let mut body = tail(plain(output, PLAIN, under), most(SHELL_ROWS));
             match ending.as_deref() {

@@ -67,7 +67,7 @@ impl Sheet<'_> {
         }
         let (_, width, unfolded) = self.cache.key;
         let tight = before.is_none_or(|before| match (&before.entry, &item.entry) {
-            (Entry::Line(..), Entry::Line(..)) => true,
+            (Entry::Line(..) | Entry::Retry(_), Entry::Line(..) | Entry::Retry(_)) => true,
             (Entry::Call { .. }, Entry::Call { .. }) => {
                 unfolded == before.flipped && entries::rows(&before.entry, false, width).len() == 1
             }

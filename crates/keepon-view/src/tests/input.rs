@@ -192,3 +192,29 @@ fn a_command_can_be_cancelled_and_its_output_is_bounded() {
     let News::Notice { text } = &rig.unread()[1] else { panic!("no notice") };
     assert!(text.len() < 31_000 && text.contains("\n1\n2\n") && text.contains("100000\n(exit"));
 }
+
+#[test]
+fn an_interrupted_reply_stays_on_the_screen_and_is_said_to_be_so_once() {
+    let mut rig = Rig::new();
+    rig.prompt("Tell a story");
+    rig.live(Live::Begin { agent: rig.lead.id });
+    rig.live(Live::Text { agent: rig.lead.id, text: "Once upon".into() });
+    rig.pass(5);
+    rig.host(|tx, lead| {
+        tx.post_quietly(lead.id, &News::notice("The person interrupted your turn."))?;
+        tx.note(lead, "interrupted")
+    });
+    rig.prompt("Go on");
+    let screen = rig.screen();
+    assert_eq!(["Once upon", "nterrupted"].map(|text| screen.matches(text).count()), [1, 1], "{screen}");
+}
+
+#[test]
+fn the_tries_at_one_request_share_a_line() {
+    let mut rig = Rig::new();
+    for attempt in [1, 2, 3, 1] {
+        rig.host(|tx, lead| tx.log(lead, &Event::Retry { cause: "busy".into(), attempt, wait_ms: 0 }));
+        rig.screen();
+    }
+    rig.shows("\n\n• Retry 3: busy\n• Retry 1: busy\n");
+}
