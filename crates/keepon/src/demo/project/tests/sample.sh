@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+rows=$(parse <sample.csv)
+expect "${rows%%$'\n'*}" '64000 rent'

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+chart=$(bash spend.sh sample.csv)
+expect "${chart##* }" '1285.85'
