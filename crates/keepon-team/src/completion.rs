@@ -80,7 +80,10 @@ impl Tool for CompleteTask {
 /// again in its name, so that the task waits or lands. Returns whether that was the case.
 pub(crate) fn carry_on_for(tx: &Tx, agent: &Agent, task: &Task) -> keepon_store::Result<bool> {
     let refused = tx.fact(agent.id, REFUSED_CALL)?.filter(|_| task.landing.as_deref() == Some(TIP_FAILS));
-    refused.map_or(Ok(false), |input| tx.call_for(agent.id, NAME, input).map(|()| true))
+    let Some(input) = refused else { return Ok(false) };
+    // Only once, even if a hook keeps the call from running.
+    tx.set_landing(&task.id, None)?;
+    tx.call_for(agent.id, NAME, input).map(|()| true)
 }
 
 /// Ends what a teammate did for a task that it has just completed or given up, in the call `last`.
