@@ -11,7 +11,7 @@ use crate::history::{size, tokens};
 use crate::step::Step;
 use crate::{Halt, shorten};
 
-pub(crate) const MAX_ROUNDS: u32 = 3;
+const MAX_ROUNDS: u32 = 3;
 
 const REQUEST: &str = "<compaction_request>
 Your history is about to be replaced by a summary that you write now. Call no tool. Write what you need to go on \
@@ -31,19 +31,35 @@ impl Step<'_> {
         })
     }
 
+    /// Compacts after a refusal, counting `rounds`. Returns false if no smaller request can be made.
+    pub(crate) async fn make_room(&mut self, rounds: &mut u32) -> Result<bool, Halt> {
+        // The first refusal may be of a history so short that a summary adds to it, and still earns its retry.
+        let refused = if *rounds == 0 { u64::MAX } else { self.estimate() };
+        while *rounds < MAX_ROUNDS {
+            *rounds += 1;
+            if !self.compact(*rounds).await? {
+                break;
+            }
+            if self.estimate() < refused {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Each later `round` keeps less. Returns false if the history has nothing that could go.
     pub(crate) async fn compact(&mut self, round: u32) -> Result<bool, Halt> {
         if !self.history.messages.iter().any(|message| message.role == Role::Assistant) {
             return Ok(false);
         }
         let before = self.estimate();
-        let summary = self.summarise().await?;
+        let summary = self.summarise(round > 0).await?;
         if self.engine.store.agent(self.agent.id)?.dismiss_at.is_some() && summary.is_none() {
             return Ok(true);
         }
         let room = self.threshold().min(before).saturating_sub(self.history.overhead_tokens());
         // In bytes. The summary, the prompts and the last steps each get about a quarter of the room.
-        let share = (room >> round.saturating_sub(1)).max(1000) as usize;
+        let share = (room.max(2000) >> round.saturating_sub(1)) as usize;
         let kept = plan::last_steps(&self.history.messages, share, round >= MAX_ROUNDS);
         let prompts = plan::prompts(self.engine.store.prompts(self.agent.id)?, &kept, share);
         let summary = summary.map(|summary| shorten(&summary, share.max(4000)));
@@ -63,17 +79,15 @@ impl Step<'_> {
     }
 
     /// Two tries: the history as it is, which the provider has cached, and then with less of it.
-    async fn summarise(&mut self) -> Result<Option<String>, Halt> {
-        let mut estimate = self.estimate();
+    async fn summarise(&mut self, mut refused: bool) -> Result<Option<String>, Halt> {
         for percent in [90, 50] {
-            let most = self.memo.window(&self.model) / 100 * percent;
-            let mut messages = match estimate <= most && percent == 90 {
+            let window = self.memo.window(&self.model);
+            // What the server has refused is larger than its window, whatever the estimate says.
+            let whole = self.estimate().max(if refused { window } else { 0 });
+            let estimate = whole.min(window / 100 * percent);
+            let mut messages = match estimate == whole && percent == 90 {
                 true => self.history.messages.clone(),
-                false => {
-                    estimate = estimate.min(most);
-                    let room = estimate.saturating_sub(self.history.overhead_tokens());
-                    plan::within(&self.history.messages, room * 3)
-                }
+                false => plan::within(&self.history.messages, self.history.bytes_for(estimate, whole)),
             };
             messages.push(Message::user(vec![Block::text(REQUEST)]));
             match self.exchange(Some(&messages)).await? {
@@ -84,7 +98,10 @@ impl Step<'_> {
                         return Ok(Some(text.trim().into()));
                     }
                 }
-                Exchanged::Rejected(Rejection::TooLong { window }, _) => self.learn_window(window, estimate),
+                Exchanged::Rejected(Rejection::TooLong { window }, _) => {
+                    refused = true;
+                    self.learn_window(window, estimate);
+                }
                 Exchanged::Rejected(Rejection::Thinking | Rejection::Image, _) => {}
                 Exchanged::GaveUp(_) | Exchanged::CalledOff => break,
             }

@@ -47,6 +47,12 @@ impl Engine {
             // Only news that `prepare` has had the chance to see may be delivered.
             let horizon = self.store.last_letter()?;
             around.prepare(&self.store.agent(id)?).await?;
+            // What it has posted itself, such as a hook's words on a prompt, must not miss this request.
+            if self.store.last_letter()? > horizon
+                && self.store.unread(id)?.last().is_some_and(|last| last.id > horizon)
+            {
+                continue;
+            }
             let agent = self.store.agent(id)?;
             let calls = self.store.pending_calls(id)?;
             match decide(&self.store, around, &agent, &calls)? {

@@ -57,7 +57,7 @@ impl Step<'_> {
                 FaultKind::Overflow { window } => return Ok(Exchanged::Rejected(Rejection::TooLong { window }, fault)),
                 FaultKind::Thinking => return Ok(Exchanged::Rejected(Rejection::Thinking, fault)),
                 FaultKind::Image => return Ok(Exchanged::Rejected(Rejection::Image, fault)),
-                FaultKind::Fatal => return Ok(Exchanged::GaveUp(format!("{}: {fault}", model.name()))),
+                FaultKind::Fatal => return Ok(Exchanged::GaveUp(fault.message)),
                 FaultKind::OutputCap { most } => {
                     refusals += 1;
                     let lower =
@@ -81,8 +81,7 @@ impl Step<'_> {
             let Some(wait) = backoff(&engine.recovery, self.terms.patience, outage, jitter) else {
                 let advice = "`recovery.patience_s` makes keepon wait longer";
                 return Ok(Exchanged::GaveUp(format!(
-                    "{} failed {failures} times in a row ({advice}): {fault}",
-                    model.name()
+                    "gave up after {failures} failures in a row ({advice}): {fault}"
                 )));
             };
             if shared {

@@ -37,8 +37,9 @@ pub(crate) fn size(message: &Message) -> u64 {
     message.blocks.iter().map(|block| of(block) + 60).sum()
 }
 
+/// A run of very short words, such as `0 0 0`, may take fewer tokens than it has words.
 fn words(text: &str) -> u64 {
-    text.split_ascii_whitespace().count() as u64
+    text.split_ascii_whitespace().count().min(text.len() / 5) as u64
 }
 
 /// The head and the tail of `text`, in about `most` bytes.
@@ -91,6 +92,13 @@ impl History {
 
     pub fn overhead_tokens(&self) -> u64 {
         tokens(self.overhead)
+    }
+
+    /// How many bytes of messages make a request of `wanted` tokens, if all of them make one of `whole`.
+    pub fn bytes_for(&self, wanted: u64, whole: u64) -> u64 {
+        let bytes: u64 = self.sizes.iter().map(|(_, bytes)| bytes).sum();
+        let [wanted, whole] = [wanted, whole].map(|tokens| tokens.saturating_sub(self.overhead_tokens()));
+        bytes.saturating_mul(wanted.min(whole)) / whole.max(1)
     }
 
     /// The size of the next request. `measured` is an entry, and the server's count up to it.

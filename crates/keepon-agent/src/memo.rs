@@ -93,7 +93,7 @@ impl Memo {
     }
 }
 
-/// The last thing that the agent said, in any turn.
+/// The last thing that the agent said, in any turn since a person last set it to work.
 pub fn last_text(db: &Db, agent: AgentId) -> Result<String> {
     Ok(Memo::load(db, agent)?.last_text)
 }

@@ -51,7 +51,7 @@ pub(crate) struct Standing {
     pub can_raise: bool,
     pub continuations: u32,
     pub empties: u32,
-    /// The model has results or a first prompt before it, so silence is no answer.
+    /// The model has results or an unanswered prompt before it, so silence is no answer.
     pub owes_words: bool,
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use keepon_model::{Api, Block, Fault, Message, Model, Reply};
 use keepon_store::{Agent, Event, News, Phase, Trouble, Tx};
 
-use crate::compaction::{self, MAX_ROUNDS};
+use crate::compaction;
 use crate::exchange::{Exchanged, Rejection};
 use crate::history::{History, size, tokens};
 use crate::memo::Memo;
@@ -72,14 +72,13 @@ impl<'a> Step<'a> {
                     self.strip(rejection, &fault)?;
                     continue;
                 }
-                Exchanged::Rejected(_, fault) => return Err(Halt::failed(format!("{}: {fault}", self.model.name()))),
+                Exchanged::Rejected(_, fault) => return Err(Halt::failed(fault)),
                 Exchanged::GaveUp(why) => return Err(Halt::failed(why)),
                 Exchanged::CalledOff => return Ok(()),
             };
-            rounds += 1;
-            self.log_retry(cause.clone(), rounds, Duration::ZERO)?;
+            self.log_retry(cause.clone(), rounds + 1, Duration::ZERO)?;
             self.learn_window(window, self.estimate());
-            if rounds > MAX_ROUNDS || !Box::pin(self.compact(rounds)).await? {
+            if !Box::pin(self.make_room(&mut rounds)).await? {
                 let why = format!(
                     "the prompt does not fit the window of {}, and compaction cannot make it ({cause}). \
                      Use a model with a larger window, fewer tools (--tools) or a shorter prompt",
@@ -102,8 +101,12 @@ impl<'a> Step<'a> {
                 return tx.set_phase(step.agent.id, Phase::Idle);
             }
             step.memo.spoke_this_turn &= !was_idle;
-            if was_idle || news.iter().any(|letter| matches!(letter.news, News::Prompt { .. })) {
+            let prompted = news.iter().any(|letter| matches!(letter.news, News::Prompt { .. }));
+            if was_idle || prompted {
                 step.memo.reset_guards();
+            }
+            if prompted && !step.memo.spoke_this_turn {
+                step.memo.last_text.clear();
             }
             match step.history.last_step().map_or(0, |(entry, last)| step.memo.repeats.count(entry, last)) {
                 WARN_AT => tx.tell(
@@ -135,7 +138,8 @@ impl<'a> Step<'a> {
             can_raise: self.memo.can_raise(&self.model),
             continuations: self.memo.continuations,
             empties: self.memo.empties,
-            owes_words: last.is_none_or(|messages| messages[0].calls().next().is_some()),
+            owes_words: self.memo.last_text.is_empty()
+                || last.is_none_or(|messages| messages[0].calls().next().is_some()),
         };
         let newest =
             (self.model.api == Api::Anthropic).then(|| tokens(last.unwrap_or_default().iter().map(size).sum()));

@@ -42,8 +42,9 @@ fn trim(message: &mut Message, most: usize, texts: bool) {
             Block::Result(result) => result.text = shorten(&result.text, most),
             Block::Call(call) => {
                 for value in call.input.as_object_mut().into_iter().flat_map(|input| input.values_mut()) {
-                    if let Value::String(text) = value {
-                        *text = shorten(text, most);
+                    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+                    if text.len() > most {
+                        *value = Value::String(shorten(&text, most));
                     }
                 }
             }
