@@ -25,7 +25,7 @@ pub fn read(path: &Path) -> Result<String, Flaw> {
     if bytes.contains(&0) {
         return Err(Flaw::NotText);
     }
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// What a folder holds, in name order; nothing if there is no such folder.

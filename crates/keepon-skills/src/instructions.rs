@@ -26,10 +26,13 @@ pub fn instructions(
 ) -> (Vec<Instruction>, Vec<String>) {
     let mut reader = Reader { home: Some(home), ..Reader::default() };
     let (anywhere, claude) = (Path::new("/"), home.join(".claude"));
-    for (folder, name) in [(&*claude, "CLAUDE.md"), (config_dir, "AGENTS.md")] {
-        if let Some(path) = disk::named(&disk::entries(folder), name) {
-            reader.add(&path, anywhere, 0, disk::read);
-        }
+    let find = |folder: &Path, name| disk::named(&disk::entries(folder), name);
+    // As in a project, another tool's `AGENTS.md` most likely says again what `CLAUDE.md` does.
+    let shared = find(&claude, "CLAUDE.md")
+        .or_else(|| find(&claude, "AGENTS.md"))
+        .or_else(|| find(&home.join(".codex"), "AGENTS.md"));
+    for path in shared.into_iter().chain(find(config_dir, "AGENTS.md")) {
+        reader.add(&path, anywhere, 0, disk::read);
     }
     reader.add_rules(&claude, anywhere);
     let project = real(project_root);

@@ -44,6 +44,7 @@ impl Tree {
 #[test]
 fn reads_front_matter_as_people_write_it() {
     for (text, description) in [
+        ("---\rname: ship\rdescription: Cut it.\r---\rBODY\r", "Cut it."),
         ("---\r\nname: ship\r\ndescription: >\r\n  Cut:\r\n  it.\r\n---\r\nBODY\r\n", "Cut: it."),
         ("\u{feff}\n\n--- \nName: ship\nDESCRIPTION: Cut it.\n---\nBODY", "Cut it."),
         ("---\ndescription: Use when: x\n  or: y\nargument-hint: [a] [b]\n---\nBODY", "Use when: x or: y"),

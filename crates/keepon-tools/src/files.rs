@@ -1,14 +1,13 @@
 //! `read_file`, `write_file` and `edit_file`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
-use std::sync::{Mutex, PoisonError};
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_files::{Change, Content};
 use keepon_guard::{Disk, RealDisk};
 use keepon_model::{Image, ToolSpec};
-use keepon_store::{Agent, News, Output, Tx};
+use keepon_store::{Agent, News, Output, Tx, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -63,7 +62,7 @@ impl Tool for ReadFile {
     }
 }
 
-/// A subfolder's `AGENTS.md` reaches an agent when it first reads something there, and again after a compaction.
+/// A subfolder's `AGENTS.md` reaches an agent when it first reads or writes there, and again after a compaction.
 fn post_nested_instructions(tx: &Tx, agent: &Agent, desk: &Desk, file: &Path) -> keepon_store::Result<()> {
     let (instructions, warnings) = keepon_skills::nested_instructions(&desk.workspace, &desk.cwd, file);
     let notices = instructions
@@ -96,8 +95,8 @@ impl Tool for WriteFile {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let WriteArgs { path, content } = call.args()?;
-        let path = self.0.desk(call.agent)?.resolve(&path);
-        change(call, path, move |path, seen| keepon_files::plan_write(path, &content, seen)).await
+        let desk = self.0.desk(call.agent)?;
+        change(call, &desk, &path, move |path, seen| keepon_files::plan_write(path, &content, seen)).await
     }
 }
 
@@ -128,9 +127,11 @@ impl Tool for EditFile {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let EditArgs { path, old_text, new_text, replace_all } = call.args()?;
-        let path = self.0.desk(call.agent)?.resolve(&path);
-        change(call, path, move |path, seen| keepon_files::plan_edit(path, &old_text, &new_text, replace_all, seen))
-            .await
+        let desk = self.0.desk(call.agent)?;
+        change(call, &desk, &path, move |path, seen| {
+            keepon_files::plan_edit(path, &old_text, &new_text, replace_all, seen)
+        })
+        .await
     }
 }
 
@@ -144,12 +145,11 @@ struct Intent {
 
 async fn change(
     call: Invocation<'_>,
-    path: PathBuf,
+    desk: &Desk,
+    path: &str,
     plan: impl FnOnce(&Path, Option<&str>) -> Result<Change, keepon_files::Error> + Send + 'static,
 ) -> Result<Answer, ToolError> {
-    /// Makes a write's last look at the file and its rename one act, among this host's agents.
-    static WRITING: Mutex<()> = Mutex::new(());
-
+    let path = desk.resolve(path);
     let key = seen_key(&path);
     let is_made =
         |intent: &Intent| keepon_files::fingerprint(&path).is_ok_and(|now| now.as_ref() == Some(&intent.fingerprint));
@@ -157,23 +157,35 @@ async fn change(
         Some(intent) => intent,
         None => {
             let seen: Option<String> = call.store.fact(call.agent.id, &key)?;
-            let change = off_thread(move || plan(&path, seen.as_deref())).await.map_err(ToolError::refused)?;
+            let target = path.clone();
+            let change = off_thread(move || plan(&target, seen.as_deref())).await.map_err(ToolError::refused)?;
             let intent = Intent {
                 fingerprint: change.fingerprint.clone(),
                 summary: change.summary.clone(),
                 diff: change.diff.clone(),
             };
-            call.store.write(|tx| tx.note_call(call.pending.id, "intent", &intent))?;
-            let apply = move || {
-                let _turn = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
-                change.apply()
-            };
-            off_thread(apply).await.map_err(ToolError::refused)?;
+            call.store.write(|tx| {
+                spare_keys(tx, &intent.diff)?;
+                tx.note_call(call.pending.id, "intent", &intent)
+            })?;
+            off_thread(move || change.apply()).await.map_err(ToolError::refused)?;
             intent
         }
     };
     call.transact(|tx| {
         tx.set_fact(call.agent.id, &key, &intent.fingerprint)?;
+        post_nested_instructions(tx, call.agent, desk, &path)?;
         Ok(tx.answer(call.pending.id, &Output { diff: Some(intent.diff), ..Output::text(intent.summary) })?)
     })
+}
+
+/// A model sees a stand-in for each key, so a file that it reads and writes back whole would lose the real one.
+fn spare_keys(tx: &Tx, diff: &str) -> keepon_store::Result<()> {
+    for line in diff.lines().filter_map(|line| line.strip_prefix('-')) {
+        let shown = tx.scrub(line.into());
+        if shown != line && diff.contains(&format!("\n+{shown}")) {
+            refuse!("Nothing was written: this would replace a key with its stand-in. Use edit_file on other lines.");
+        }
+    }
+    Ok(())
 }

@@ -11,6 +11,8 @@ use keepon_agent::Halt;
 use keepon_jobs::{End, Exit, Runner, Spec};
 use keepon_store::{Agent, Job, JobKind, JobStatus, NewJob, Result, Store};
 
+use crate::sandbox::explain_refusal;
+
 const SUMMARY_CHARS: usize = 2000;
 
 type Watcher = Shared<LocalBoxFuture<'static, Result<End, String>>>;
@@ -114,18 +116,18 @@ impl Jobs {
 
     async fn collect(&self, job: &Job) -> Result<End> {
         let folder = self.store.job_folder(job);
-        let Exit { end, strays } = match job.status {
-            JobStatus::Running => {
-                let exit = self.runner.run(&folder, &self.store.job_spec(job.id)?).await;
-                exit.unwrap_or_else(|error| End::NotStarted(error.to_string()).into())
-            }
-            // It must not run again, even if its folder is gone.
-            _ => return Ok(keepon_jobs::finished(&folder).map_or(End::Interrupted, |exit| exit.end)),
-        };
+        // It must not run again, even if its folder is gone.
+        if job.status != JobStatus::Running {
+            return Ok(keepon_jobs::finished(&folder).map_or(End::Interrupted, |exit| exit.end));
+        }
+        let spec: Spec = self.store.job_spec(job.id)?;
+        let exit = self.runner.run(&folder, &spec).await;
+        let Exit { end, strays } = exit.unwrap_or_else(|error| End::NotStarted(error.to_string()).into());
         let (status, code) = status(&end);
         let summary = || {
             let remark = remark(&end).filter(|_| code.is_none());
-            format!("{}{}", keepon_jobs::tail(&folder, SUMMARY_CHARS), remark.unwrap_or_default())
+            let tail = explain_refusal(keepon_jobs::tail(&folder, SUMMARY_CHARS), spec.sandbox.as_ref());
+            tail + &remark.unwrap_or_default()
         };
         self.store.write(|tx| tx.finish_job(job.id, status, code, strays, summary))?;
         Ok(end)

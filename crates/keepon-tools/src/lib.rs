@@ -6,6 +6,7 @@ mod jobs;
 mod knowledge;
 mod mcp;
 mod permission;
+mod sandbox;
 mod search;
 mod shell;
 mod site;

@@ -1,5 +1,7 @@
 //! Puts each call to the guard, and turns its questions into stored ones that park the agent.
 
+use std::path::Path;
+
 use keepon_agent::{Invocation, ToolError};
 use keepon_guard::{Action, RealDisk, Scene, Verdict, decide};
 use keepon_hooks::Permission;
@@ -12,6 +14,8 @@ use crate::{Desk, Site};
 
 /// The fact that a teammate which holds no task has had its plan approved.
 pub const PLAN_APPROVED: &str = "plan approved";
+/// The note on a call that has raised a question.
+pub(crate) const ASKED: &str = "asked";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Admission {
@@ -47,10 +51,11 @@ pub(crate) fn with_actions<T>(
     judge(&actions)
 }
 
-fn describe(action: &Action, input: &Value) -> String {
+fn describe(action: &Action, input: &Value, desk: &Desk) -> String {
+    let short = |path: &Path| path.strip_prefix(&desk.workspace).unwrap_or(path).display().to_string();
     match action {
-        Action::Read(path) => format!("read {}", path.display()),
-        Action::Edit(path) => format!("edit {}", path.display()),
+        Action::Read(path) => format!("read {}", short(path)),
+        Action::Edit(path) => format!("edit {}", short(path)),
         Action::Command { command, unsandboxed: false } => format!("run: {command}"),
         Action::Command { command, unsandboxed: true } => format!("run outside the sandbox: {command}"),
         Action::Fetch { url } => format!("fetch {url}"),
@@ -130,7 +135,7 @@ impl Site {
                 refuse!("{why}\nUntil your plan is approved you can only read: call submit_plan.")
             }
             Verdict::Deny { why } => Err(ToolError::Refused(why)),
-            Verdict::Ask { why, always, .. } => self.ask(call, &describe(action, call.input), &why, &always),
+            Verdict::Ask { why, always, .. } => self.ask(call, &describe(action, call.input, desk), &why, &always),
         }
     }
 
@@ -139,16 +144,22 @@ impl Site {
         call.transact(|tx| {
             let act = format!("{}\n", tx.scrub(act.into()));
             let asked = tx.approvals_for(call.pending.id, ApprovalKind::Permission)?;
-            match asked.iter().find(|question| question.summary.starts_with(&act)) {
+            let standing = asked.iter().filter(|question| question.verdict != Answered::Withdrawn);
+            match standing.rev().find(|question| question.summary.starts_with(&act)) {
                 Some(question) if question.verdict == Answered::Approved => admission = Admission::Go,
-                Some(question) => {
+                Some(question) if question.verdict == Answered::Denied => {
                     let reason = question.feedback.as_deref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
                     refuse!("The person did not allow this.{reason}\nDo not try to get the same effect another way.")
                 }
-                None if self.flags.borrow().on_ask == Some(OnAsk::Deny) => {
+                _ if self.flags.borrow().on_ask == Some(OnAsk::Deny) => {
                     refuse!("This needs a person's permission ({why}), and none is there. Go on without it, or say what you need.")
                 }
-                None => drop(tx.ask(call.agent, call.pending.id, ApprovalKind::Permission, &format!("{act}({why})"), always)?),
+                // A new host has judged the call again, and the question stands.
+                Some(question) => tx.park(call.pending.id, &format!("approval {}", question.id))?,
+                None => {
+                    tx.note_call(call.pending.id, ASKED, &true)?;
+                    tx.ask(call.agent, call.pending.id, ApprovalKind::Permission, &format!("{act}({why})"), always)?;
+                }
             }
             Ok(())
         })?;

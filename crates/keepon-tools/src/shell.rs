@@ -11,12 +11,10 @@ use keepon_store::{Job, JobKind, JobStatus, NewJob, Output, millis, refuse};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::sandbox::explain_refusal;
 use crate::{Finished, Site};
 
 const OUTPUT_CHARS: usize = 30_000;
-const SANDBOX_HINT: &str = "[This ran in a sandbox, which can write only to the workspace, /tmp and download caches. If \
-                            that is the cause, run it with `unsandboxed: true`, which asks the person, or have them add \
-                            the folder to `permissions.writable`.]";
 
 pub struct Bash(pub Rc<Site>);
 
@@ -72,7 +70,10 @@ impl Tool for Bash {
             return Ok(Answer::Stored);
         }
         match self.wait_in_foreground(call, &job).await? {
-            Some(finished) => Ok(Answer::Output(output(&finished, spec.sandbox.is_some()))),
+            Some(finished) => {
+                let text = explain_refusal(finished.report(OUTPUT_CHARS), spec.sandbox.as_ref());
+                Ok(Answer::Output(Output { is_error: !finished.passed(), ..Output::text(text) }))
+            }
             None => Ok(Answer::Stored),
         }
     }
@@ -121,15 +122,6 @@ fn what_follows(kind: JobKind) -> &'static str {
         JobKind::Service => "See its output with job_output, and stop it with kill_job.",
         _ => "Its end will arrive as a <task_notification>. Do other work meanwhile, or end your turn; do not poll.",
     }
-}
-
-fn output(finished: &Finished, sandboxed: bool) -> Output {
-    let mut text = finished.report(OUTPUT_CHARS);
-    let refusals = ["Permission denied", "permission denied", "Operation not permitted", "EACCES", "PermissionError"];
-    if sandboxed && refusals.iter().any(|refusal| text.contains(refusal)) {
-        text = format!("{}\n{SANDBOX_HINT}", text.trim_end());
-    }
-    Output { is_error: !finished.passed(), ..Output::text(text) }
 }
 
 #[derive(Deserialize)]

@@ -113,7 +113,8 @@ impl Site {
             hooks,
             protected,
         };
-        Ok((site, [loaded.warnings, hook_warnings, library_warnings].concat()))
+        let exposed = Vec::from_iter(site.exposed_store());
+        Ok((site, [loaded.warnings, hook_warnings, library_warnings, exposed].concat()))
     }
 
     /// The model of this name, or with `None` the session's.

@@ -7,7 +7,7 @@ use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Output, Trouble, Tx, refuse};
 
-use crate::permission::{Admission, with_actions};
+use crate::permission::{ASKED, Admission, with_actions};
 use crate::{Desk, HookRun, Site};
 
 pub struct Toolbox {
@@ -100,9 +100,14 @@ impl Toolbox {
                 actions.iter().map(|action| site.admit(call, &desk, action, before.permission.as_ref()));
             admissions.find(|admission| !matches!(admission, Ok(Admission::Go))).unwrap_or(Ok(Admission::Go))
         });
-        if admission? == Admission::Parked {
+        if matches!(admission, Ok(Admission::Parked)) {
             return Ok(Answer::Stored);
         }
+        // A new mode or rule may have settled what an earlier host asked about.
+        if call.pending.noted(ASKED) == Some(true) {
+            call.store.write(|tx| tx.withdraw_question(call.pending.id))?;
+        }
+        admission?;
         if site.has_hooks(Event::PostToolUse) || site.has_hooks(Event::PostToolUseFailure) {
             call.store.write(|tx| tx.hold(call.pending.id))?;
         }
