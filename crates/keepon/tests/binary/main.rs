@@ -3,5 +3,23 @@
 // In a test, a panic is the report.
 #![allow(clippy::unwrap_used)]
 
+mod board;
+mod commands;
+mod compaction;
+mod crash;
+mod demo;
+mod disasters;
+mod extend;
+mod guard;
+mod hooks;
+mod jobs;
+mod landing;
+mod limits;
+mod recovery;
 mod rig;
+mod schedules;
 mod soak;
+mod stored;
+mod team;
+mod terminal;
+mod tools;

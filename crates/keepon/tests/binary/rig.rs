@@ -118,6 +118,11 @@ impl Rig {
         self.requests().pop().expect("no request has come")
     }
 
+    /// The texts of all tool results in the last request.
+    pub fn results(&self) -> Vec<String> {
+        self.last_request().results().iter().map(|result| result.text.clone()).collect()
+    }
+
     /// A program in the project folder, with the rig's environment alone.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
