@@ -51,7 +51,7 @@ impl Person {
         match deed {
             Deed::Mail { to } => return tx.send_from_outside("ci", &named(to)?, &words).map(Some),
             Deed::Prompt { to } => return tx.post(named(to)?.id, &News::prompt(words)).map(Some),
-            Deed::Add(task) => drop(tx.add_tasks(vec![task.clone()], None)?),
+            Deed::Add(task) => drop(tx.add_tasks(vec![*task.clone()], None)?),
             Deed::Cancel(id) => tx.give_up(id, Status::Cancelled, None, None)?,
             Deed::Compact(name) => tx.set_compact(named(name)?.id, true)?,
             Deed::Stop => {

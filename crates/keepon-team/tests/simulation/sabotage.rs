@@ -37,10 +37,11 @@ fn swap_letters(record: &mut Record) -> Option<()> {
 
 fn send_twice(record: &mut Record) -> Option<()> {
     let story = record.agents.iter_mut().find(|story| !story.successes("send_message").is_empty())?;
-    story.transcript.iter_mut().flat_map(|entry| &mut entry.message.blocks).for_each(|block| match block {
-        Block::Result(result) => result.text = result.text.replace("Sent ", "Sent msg_0 to nobody, "),
-        _ => (),
-    });
+    for block in story.transcript.iter_mut().flat_map(|entry| &mut entry.message.blocks) {
+        if let Block::Result(result) = block {
+            result.text = result.text.replace("Sent ", "Sent msg_0 to nobody, ");
+        }
+    }
     Some(())
 }
 

@@ -41,7 +41,7 @@ pub struct Scenario {
 pub enum Deed {
     Mail { to: String },
     Prompt { to: String },
-    Add(NewTask),
+    Add(Box<NewTask>),
     Cancel(String),
     Compact(String),
     Stop,
@@ -80,7 +80,7 @@ fn deed(dice: &mut Rng, names: &[String], on_board: usize, new_task: usize) -> D
     match dice.u8(..10) {
         0..4 => Deed::Mail { to: pick(dice, names) },
         4 => Deed::Prompt { to: pick(dice, names) },
-        5 => Deed::Add(task(dice, new_task, on_board)),
+        5 => Deed::Add(Box::new(task(dice, new_task, on_board))),
         6..8 => Deed::Cancel(task_id(dice.usize(..on_board))),
         8 => Deed::Compact(pick(dice, names)),
         _ => Deed::Stop,
