@@ -61,6 +61,12 @@ pub fn rows(name: &str, input: &Value, outcome: Option<&Outcome>, open: bool, wi
             let result = outcome.map(|result| plain(&result.text, if result.is_error { BAD } else { PLAIN }, width));
             [if told { Vec::new() } else { all_arguments(input, width) }, result.unwrap_or_default()].concat()
         }
+        // The rest tells the model how to wait.
+        Some(Outcome { text, is_error: false, .. })
+            if input["run_in_background"] == true || input["service"] == true =>
+        {
+            plain(text.split_inclusive(". ").next().unwrap_or_default().trim_end(), FAINT, width)
+        }
         Some(result) if name == "bash" => tail(plain(&result.text, FAINT, width), GLANCE_ROWS),
         Some(result) if result.is_error => head(plain(&result.text, BAD, width), GLANCE_ROWS),
         _ => Vec::new(),

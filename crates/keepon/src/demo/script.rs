@@ -100,7 +100,8 @@ fn teammate(request: &Request, task: &Task, turns: &[Turn], pace: Pace) -> Reply
     if task.twist == Twist::Soaks && request.events("task_notification").is_empty() {
         return Reply::text("I'll wait for the soak test.");
     }
-    Reply::call("complete_task", json!({"id": task.id, "result": format!("See {}.", task.files[0].0)}))
+    let paths: Vec<_> = task.files.iter().map(|(path, _)| *path).collect();
+    Reply::call("complete_task", json!({"id": task.id, "result": format!("See {}.", paths.join(", "))}))
 }
 
 /// The replies that come before the first try to complete the task.

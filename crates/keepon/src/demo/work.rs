@@ -76,7 +76,7 @@ pub const TASKS: [Task; 6] = [
         needs: "data",
         after: &["parse", "chart"],
         opening: "Plain arrays will do, and they work in an old bash too.",
-        files: files!["lib/totals.sh", "tests/totals.sh", "soak.sh"],
+        files: files!["soak.sh", "tests/totals.sh", "lib/totals.sh"],
         twist: Twist::Soaks,
     },
     Task {

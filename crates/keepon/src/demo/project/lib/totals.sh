@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Adds up lines of "cents category", in the order that categories first appear.
+# Adds up lines of "cents category", in order of first appearance.
 totals() {
   local names=() sums=() cents category i
   while read -r cents category; do
