@@ -1,0 +1,165 @@
+//! Holds what the model asked for against what happened, from the transcripts, the ledger and the repository.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt::Debug;
+use std::path::PathBuf;
+
+use keepon_model::{Block, Call, ToolResult};
+use serde::Deserialize;
+
+use super::Size;
+use super::work::{own_file, shared_file, task_id};
+use crate::rig::{Rig, until};
+
+pub fn ledger(rig: &Rig) -> PathBuf {
+    rig.root.join("ledger/lines")
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    kind: String,
+    blocks: Vec<Block>,
+}
+
+/// All teammates' transcripts.
+#[derive(Default)]
+struct Record {
+    calls: Vec<(Call, ToolResult)>,
+    /// The receiver and the text.
+    events: Vec<(String, String)>,
+    compactions: usize,
+}
+
+impl Record {
+    fn add(&mut self, rig: &Rig, name: &str) {
+        let mut open = HashMap::new();
+        for Entry { kind, blocks } in Vec::deserialize(rig.json(&["transcript", name])).unwrap() {
+            self.compactions += usize::from(kind == "summary");
+            for block in blocks {
+                match block {
+                    Block::Call(call) => assert_eq!(open.insert(call.id.clone(), call), None),
+                    Block::Result(result) => self.calls.push((open.remove(&result.call_id).unwrap(), result)),
+                    Block::Text { text, .. } if kind == "event" => self.events.push((name.into(), text)),
+                    _ => {}
+                }
+            }
+        }
+        assert!(open.is_empty(), "calls with no result: {open:#?}");
+    }
+
+    fn calls_of(&self, tool: &'static str) -> impl Iterator<Item = &(Call, ToolResult)> {
+        self.calls.iter().filter(move |(call, _)| call.name == tool)
+    }
+
+    fn events_of(&self, tag: &'static str) -> impl Iterator<Item = &(String, String)> {
+        self.events.iter().filter(move |(_, text)| text.starts_with(tag))
+    }
+}
+
+pub(super) fn all(rig: &Rig, size: Size, heard: &HashSet<(String, String)>, posted: Vec<(String, String)>) {
+    let mut record = Record::default();
+    (1..=size.workers).for_each(|number| record.add(rig, &format!("worker-{number}")));
+    only_scripted_errors(&record);
+    commands_ran_once(rig, &record);
+    messages_came_once(&record, heard, posted);
+    tasks_landed_once(rig, &record, size.tasks);
+    repository_is_clean(rig);
+    rig.keepon(&["doctor"]).ok();
+    until("every process to end", || !rig.has_processes());
+}
+
+/// Compares two bags, and shows only what differs: by how many times it was `found` too often.
+#[track_caller]
+fn same<T: Ord + Debug>(what: &str, expected: impl IntoIterator<Item = T>, found: impl IntoIterator<Item = T>) {
+    let (mut surplus, mut count) = (BTreeMap::<T, i64>::new(), 0);
+    expected.into_iter().inspect(|_| count += 1).for_each(|item| *surplus.entry(item).or_default() -= 1);
+    found.into_iter().for_each(|item| *surplus.entry(item).or_default() += 1);
+    surplus.retain(|_, times| *times != 0);
+    assert!(surplus.is_empty(), "{what}: {surplus:#?}");
+    assert!(count > 0, "there were no {what}");
+    println!("{count} {what}, each once");
+}
+
+fn is_conflict(result: &ToolResult) -> bool {
+    result.text.contains("It conflicts with")
+}
+
+/// A kill changes nothing that the model sees, so no result tells of one.
+fn only_scripted_errors(record: &Record) {
+    let (mut conflicts, mut failed_checks) = (0, 0);
+    for (call, result) in &record.calls {
+        match call.name.as_str() {
+            "teleport" | "read_file" => assert!(result.is_error, "{result:?}"),
+            "complete_task" if is_conflict(result) => conflicts += 1,
+            "complete_task" if result.text.contains("The check `echo") => failed_checks += 1,
+            _ => assert!(!result.is_error && !result.text.contains("Interrupted"), "{call:#?}\n{result:#?}"),
+        }
+    }
+    println!("{conflicts} conflicts, {failed_checks} failed checks, {} compactions", record.compactions);
+    assert!(failed_checks > 0 && record.compactions > 0);
+}
+
+/// The digits that follow `prefix` in `text`, with the prefix.
+fn serial(prefix: &str, text: &str) -> String {
+    let rest = text.split_once(prefix).unwrap_or_else(|| panic!("{prefix:?} is not in {text:?}")).1;
+    prefix.chars().chain(rest.chars().take_while(char::is_ascii_digit)).collect()
+}
+
+fn argument<'a>(call: &'a Call, name: &str) -> &'a str {
+    call.input[name].as_str().unwrap()
+}
+
+fn commands_ran_once(rig: &Rig, record: &Record) {
+    let ledger = rig.read(ledger(rig));
+    let lines = |prefix| ledger.lines().filter(move |line| line.starts_with(prefix)).map(String::from);
+    let commands = || record.calls_of("bash").map(|(call, _)| argument(call, "command"));
+    same("commands", commands().map(|command| serial("run-", command)), lines("run-"));
+
+    // After a kill another task may land first, and then a check rightly runs again: on other files.
+    same("checks of a tree", lines("check-").collect::<HashSet<_>>(), lines("check-"));
+    let checked: HashSet<_> = lines("check-").map(|line| serial("check-t", &line)).collect();
+    let completed = record.calls_of("complete_task").filter(|(_, result)| !result.is_error);
+    same("checked tasks", completed.map(|(call, _)| format!("check-{}", argument(call, "id"))), checked);
+
+    let ends = record.events_of("<task_notification").filter(|(_, text)| text.contains("<status>completed"));
+    same(
+        "ends of background jobs",
+        commands().filter(|command| command.contains("echo job-")).map(|command| serial("echo job-", command)),
+        ends.map(|(_, text)| format!("echo {}", serial("job-", text.split_once("<summary>").unwrap().1))),
+    );
+}
+
+fn messages_came_once(record: &Record, heard: &HashSet<(String, String)>, mut sent: Vec<(String, String)>) {
+    let mail = record.calls_of("send_message").map(|(call, _)| [argument(call, "to"), argument(call, "content")]);
+    sent.extend(mail.map(|[to, content]| (to.into(), content.into())));
+    let unheard: Vec<_> = sent.iter().filter(|&message| !heard.contains(message)).collect();
+    assert!(unheard.is_empty(), "messages that were in no request: {unheard:?}");
+    let bodies = record.events_of("<message").map(|(to, text)| (to.clone(), text.lines().nth(1).unwrap().to_owned()));
+    // The others are last texts, which keepon sent as answers.
+    same("messages", sent, bodies.filter(|(_, body)| !body.starts_with(['[', '('])));
+}
+
+fn tasks_landed_once(rig: &Rig, record: &Record, tasks: usize) {
+    let ids = || (0..tasks).map(task_id);
+    let assigned = record.events_of("<task_assigned").map(|(_, text)| text.split('"').nth(1).unwrap().into());
+    same("assignments", ids(), assigned);
+    let trailers = rig.git(&["log", "--format=%(trailers:key=Task,valueonly)", "main"]);
+    same("landings", ids(), trailers.split_whitespace().map(String::from));
+    assert_eq!(rig.git(&["rev-list", "--count", "main"]), (tasks + 1).to_string());
+    assert_eq!(rig.json(&["status"])["tasks"]["completed"], tasks);
+
+    let mut lines: Vec<_> = (0..tasks).map(|task| format!("{}:done", own_file(task))).collect();
+    lines.extend((0..tasks).filter_map(|task| Some(format!("{}:{}", shared_file(task)?, task_id(task)))));
+    same("lines in the project", lines, rig.git(&["grep", ""]).lines().map(String::from));
+}
+
+fn repository_is_clean(rig: &Rig) {
+    assert_eq!(rig.git(&["status", "--porcelain"]), "");
+    assert_eq!(rig.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
+    rig.git(&["fsck", "--no-dangling"]);
+    for worktree in
+        rig.git(&["worktree", "list", "--porcelain"]).lines().filter_map(|line| line.strip_prefix("worktree "))
+    {
+        assert_eq!(rig.git(&["-C", worktree, "status", "--porcelain"]), "", "{worktree}");
+    }
+}
