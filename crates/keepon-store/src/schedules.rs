@@ -8,6 +8,8 @@ use serde::{Serialize, Serializer};
 use crate::{Agent, AgentId, Db, Error, Millis, News, Result, Tx, refuse};
 
 const MAX_SCHEDULES: usize = 1000;
+/// After a smaller step back of the clock, times that have fired must not fire again.
+const CLOCK_CORRECTION: Millis = 3 * 3600 * 1000;
 const MAX_PROMPT_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -207,6 +209,19 @@ impl Tx<'_> {
         }
         let due = schedule.next_text();
         self.post(to, &News::ScheduledPrompt { id: schedule.id, due, missed, prompt: schedule.prompt }).map(drop)
+    }
+
+    /// Brings back the recurring schedules that a clock, since set right, has left far in the future.
+    pub fn follow_clock_back(&self) -> Result<()> {
+        let horizon = self.now + CLOCK_CORRECTION;
+        for schedule in self.rows("SELECT * FROM schedules WHERE recurring AND next > ?", [horizon], read)? {
+            let Some(cron) = schedule.pattern() else { continue };
+            if cron.next_after(horizon).is_some_and(|next| next < schedule.next) {
+                self.run("UPDATE schedules SET next = ? WHERE id = ?", (cron.next_after(self.now), &schedule.id))?;
+                self.stir();
+            }
+        }
+        Ok(())
     }
 
     pub fn set_last_answer(&self, id: &str, answer: &str) -> Result<()> {

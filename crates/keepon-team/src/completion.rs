@@ -15,7 +15,7 @@ use crate::crew::Team;
 use crate::landing;
 use crate::tools::Id;
 
-const NAME: &str = "complete_task";
+pub(crate) const NAME: &str = "complete_task";
 const MAX_REFUSALS: usize = 5;
 /// `Task::landing` while the last refusal was not the task's own fault.
 const TIP_FAILS: &str = "refused: `team.check` fails on the branch itself";

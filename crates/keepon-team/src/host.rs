@@ -283,6 +283,7 @@ impl Host {
             if self.team.limits().max_time.is_some() {
                 tx.read_meter(&self.team.session)?;
             }
+            tx.follow_clock_back()?;
             landing::retry_waiting(tx, &self.team.session)
         })
     }

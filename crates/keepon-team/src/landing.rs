@@ -126,6 +126,10 @@ impl Landing<'_> {
         {
             return self.landed(Some(&commit));
         }
+        // Git would make it again from its last commit, and land that without a word.
+        if round == 1 && !self.git.slot().join(".git").exists() {
+            return Err(Setback::Failed("your worktree was deleted while the task was in the queue".into()));
+        }
         self.transact(|tx| {
             tx.set_landing(id, Some("checking"))?;
             tx.note_call(self.completion.call.pending.id, "rounds", &round)?;

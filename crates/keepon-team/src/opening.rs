@@ -36,6 +36,7 @@ pub(crate) async fn open(team: &Team, is_new: bool) -> Result<(), Halt> {
                 .filter(|open| open.kind == ApprovalKind::Permission)
                 .try_for_each(|open| tx.unpark(open.call))?;
         }
+        tx.follow_clock_back()?;
         hint(team, tx, &lead)
     })?)
 }

@@ -106,13 +106,13 @@ fn environment(site: &Site, agent: &Agent) -> Result<String, Halt> {
         "Working folder"
     };
     let git = if site.folders.project.git_dir.is_some() { "a git repository" } else { "not a git repository" };
+    // In UTC, since finding the local zone would delay the first request.
     let now = jiff::Timestamp::from_millisecond(site.store.now()).unwrap_or_default();
-    let now = jiff::ZonedDateTime::new(now, jiff::tz::TimeZone::system());
     let mode = match site.mode() {
         Mode::Plan => "\nYou can only read for now: look, then answer with a plan.",
         Mode::Ask | Mode::Auto | Mode::Bypass => "",
     };
-    let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d, UTC%:z"));
+    let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
     Ok(format!("# Environment\n{label}: {folder} ({git})\nSystem: {system}\nYou started on {date}.{mode}"))
 }
 

@@ -7,11 +7,11 @@ use keepon_agent::Halt;
 use keepon_git::{Outcome, Step, task_branch};
 use keepon_jobs::Spec;
 use keepon_settings::Mode;
-use keepon_store::{Agent, Flags, JobKind, NewJob, News, Result, Task, Tx};
+use keepon_store::{Agent, Flags, JobKind, NewJob, News, Output, Result, Task, Tx};
 use keepon_tools::{Site, off_thread};
 
 use crate::git::{Git, Setback};
-use crate::landing;
+use crate::{completion, landing};
 
 pub(crate) struct Worktrees {
     pub site: Rc<Site>,
@@ -157,12 +157,9 @@ async fn open(git: &Git<'_>, task: &Task, again: bool) -> Result<(), Setback> {
     {
         Outcome::Opened { fresh: false, lock_files, .. } => lock_files,
         Outcome::Opened { lock_files, .. } => {
-            let lost = News::notice(
-                "Your worktree was deleted, and has been made again from your last commit. Check what is missing.",
-            );
             store.write(|tx| {
                 tx.set_slot_setup(git.number, None)?;
-                if again && tx.last_entry(git.agent.id)? > 0 { tx.post_quietly(git.agent.id, &lost) } else { Ok(()) }
+                if again && tx.last_entry(git.agent.id)? > 0 { tell_of_loss(tx, git.agent) } else { Ok(()) }
             })?;
             lock_files
         }
@@ -176,6 +173,15 @@ async fn open(git: &Git<'_>, task: &Task, again: bool) -> Result<(), Setback> {
         tx.set_branch(&task.id, Some(&task_branch(&task.id)))?;
         tx.set_slot(git.number, Some(&task.id), true)
     })?)
+}
+
+/// The agent must hear of it before it completes the task, which would land without what was not committed.
+fn tell_of_loss(tx: &Tx, agent: &Agent) -> Result<()> {
+    let text = "Your worktree was deleted, and has been made again from your last commit. Check what is missing.";
+    for call in tx.pending_calls(agent.id)?.iter().filter(|call| call.call.name == completion::NAME) {
+        tx.answer(call.id, &Output::error(format!("Not completed. {text}")))?;
+    }
+    tx.post_quietly(agent.id, &News::notice(text))
 }
 
 /// Runs `team.setup`, unless it has passed here with these lock files.

@@ -71,7 +71,7 @@ fn cancelling_a_call_stops_its_subagent_and_commands() {
     let call = w.call(&w.lead, "subagent");
     let new = NewAgent { parent: Some((w.lead.id, call)), ..NewAgent::new("sub", Kind::Subagent, Profile::default()) };
     let child = w.ok(|tx| tx.park(call, "sub").and_then(|()| tx.create_agent(&w.id, &new)));
-    w.refuses("takes no mail", |tx| tx.send_from_outside("ci", &child, "hi"));
+    w.refuses("takes no mail", |tx| tx.receivers(&w.id, &child.name));
     w.call(&child, "bash");
     let (command, git) = (w.start_job(&child, "make", JobKind::Command), w.start_job(&w.lead, "merge", JobKind::Git));
     w.ok(|tx| tx.cut_turn(w.lead.id, "cut").and_then(|()| tx.rest(&tx.agent(child.id)?)));
