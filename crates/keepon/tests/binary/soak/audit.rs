@@ -71,8 +71,9 @@ pub(super) fn all(rig: &Rig, size: Size, heard: &HashSet<(String, String)>, post
 /// Compares two bags, and shows only what differs: by how many times it was `found` too often.
 #[track_caller]
 fn same<T: Ord + Debug>(what: &str, expected: impl IntoIterator<Item = T>, found: impl IntoIterator<Item = T>) {
-    let (mut surplus, mut count) = (BTreeMap::<T, i64>::new(), 0);
-    expected.into_iter().inspect(|_| count += 1).for_each(|item| *surplus.entry(item).or_default() -= 1);
+    let mut surplus = BTreeMap::<T, i64>::new();
+    expected.into_iter().for_each(|item| *surplus.entry(item).or_default() -= 1);
+    let count = -surplus.values().sum::<i64>();
     found.into_iter().for_each(|item| *surplus.entry(item).or_default() += 1);
     surplus.retain(|_, times| *times != 0);
     assert!(surplus.is_empty(), "{what}: {surplus:#?}");
