@@ -3,6 +3,7 @@
 mod planning;
 mod progress;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rusqlite::Row;
@@ -131,11 +132,28 @@ impl Db {
         self.rows("SELECT * FROM tasks WHERE status = ? AND session = ? ORDER BY seq", (status, session), read)
     }
 
-    /// Up to `most` ready tasks after the first `skip`, in the order in which they are taken.
-    pub fn ready_tasks(&self, skip: u32, most: u32) -> Result<Vec<Task>> {
+    /// Up to `most` ready tasks, in the order in which they are taken.
+    pub fn ready_tasks(&self, most: u32) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_ready WHERE status = 'pending' AND unmet = 0
-                   ORDER BY priority DESC, seq LIMIT ? OFFSET ?";
-        self.rows(sql, (most, skip), read)
+                   ORDER BY priority DESC, seq LIMIT ?";
+        self.rows(sql, [most], read)
+    }
+
+    /// The first ready task for each different list of needs, in the order in which they are taken, so that tasks which
+    /// nobody can take cost one look however many they are. One whose last attempt is still in a worktree is passed over.
+    pub fn next_for_each_need(&self) -> Result<Vec<Task>> {
+        let sql = "SELECT * FROM tasks INDEXED BY tasks_ready_by_needs
+                   WHERE status = 'pending' AND unmet = 0 AND needs > ? AND NOT EXISTS (SELECT 1 FROM slots WHERE task = tasks.id)
+                   ORDER BY needs, priority DESC, seq LIMIT 1";
+        let (mut found, mut after) = (Vec::new(), String::new());
+        while let Some((needs, seq, task)) =
+            self.row(sql, [&after], |row| Ok((row.get("needs")?, row.get::<_, i64>("seq")?, read(row)?)))?
+        {
+            found.push((seq, task));
+            after = needs;
+        }
+        found.sort_by_key(|(seq, task)| (Reverse(task.priority), *seq));
+        Ok(found.into_iter().map(|(_, task)| task).collect())
     }
 
     pub fn held_task(&self, agent: AgentId) -> Result<Option<Task>> {

@@ -11,7 +11,6 @@ use crate::crew::{Attendance, Team};
 /// A teammate whose history is larger begins its next task without it.
 const FRESH_START_TOKENS: u32 = 40_000;
 const FAILURES_THAT_STOP_CLAIMING: usize = 5;
-const PAGE: u32 = 256;
 /// An update names this many tasks with their results, and the rest by id.
 const DETAILED_ENDINGS: usize = 40;
 
@@ -43,18 +42,13 @@ pub(crate) fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
 }
 
 fn hand_out(team: &Team, tx: &Tx) -> Result<()> {
-    let mut passed_over = 0;
-    let mut ready = tx.ready_tasks(0, 1)?;
-    let mut free = if ready.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? };
-    while !ready.is_empty() && !free.is_empty() {
-        for task in &ready {
-            match free.iter().position(|agent| can_take(agent, task)) {
-                // Until an earlier attempt's work is saved, its worktree has the task's branch.
-                Some(place) if tx.slot_with(&task.id)?.is_none() => give(team, tx, &free.remove(place), task)?,
-                _ => passed_over += 1,
-            }
-        }
-        ready = if free.is_empty() { Vec::new() } else { tx.ready_tasks(passed_over, PAGE)? };
+    let mut tasks = tx.next_for_each_need()?;
+    let mut free = if tasks.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? };
+    while let Some((task, place)) =
+        tasks.iter().find_map(|task| Some((task, free.iter().position(|agent| can_take(agent, task))?)))
+    {
+        give(team, tx, &free.remove(place), task)?;
+        tasks = tx.next_for_each_need()?;
     }
     Ok(())
 }

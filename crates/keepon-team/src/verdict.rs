@@ -52,7 +52,7 @@ fn left_over(db: &Db, session: &Session, unexplained: bool) -> Result<Vec<String
     let teammates = db.free_teammates(&session.id)?;
     let nobody_for = |task: &Task| !teammates.iter().any(|agent| can_take(agent, task));
     let mut lines = Vec::new();
-    for task in db.ready_tasks(0, 1000)?.iter().filter(|task| nobody_for(task)) {
+    for task in db.ready_tasks(1000)?.iter().filter(|task| nobody_for(task)) {
         lines.push(match task.needs.is_empty() {
             true if unexplained => format!("task {} is ready, and there is no teammate to take it", task.id),
             true => continue,

@@ -69,7 +69,7 @@ fn add(store: &Store, subject: String, id: Option<String>, fields: Fields, forma
 fn claim(tx: &Tx, id: Option<String>, owner: &str) -> keepon_store::Result<Task> {
     let id = match id {
         Some(id) => id,
-        None => match tx.ready_tasks(0, 1)?.pop() {
+        None => match tx.ready_tasks(1)?.pop() {
             Some(task) => task.id,
             None => refuse!("no task is ready. `keepon task graph` shows what blocks the rest"),
         },

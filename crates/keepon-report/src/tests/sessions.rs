@@ -167,7 +167,7 @@ pub fn big_board(size: usize) -> Play {
     let play = Play::new("Port every module to the new storage API", (0..size).map(new).collect());
     play.after(30, |tx| tx.rest(&play.lead));
     let workers: Vec<_> = (1..=8).map(|n| play.teammate(&format!("worker-{n}"), "")).collect();
-    while play.store.task_counts().unwrap()[&Status::InProgress] + play.store.ready_tasks(0, 1).unwrap().len() > 0 {
+    while play.store.task_counts().unwrap()[&Status::InProgress] + play.store.ready_tasks(1).unwrap().len() > 0 {
         let worker = &workers[rng.usize(..8)];
         match play.store.held_task(worker.id).unwrap() {
             Some(_) if rng.u8(..25) == 0 => play.after(9, |tx| tx.log(worker, &retry("rate limited (429)"))),
@@ -175,7 +175,7 @@ pub fn big_board(size: usize) -> Play {
             Some(task) => play.land(worker, &task.id, rng.u32(..), true),
             None => {}
         }
-        if let (None, [task]) = (play.store.held_task(worker.id).unwrap(), &play.store.ready_tasks(0, 1).unwrap()[..]) {
+        if let (None, [task]) = (play.store.held_task(worker.id).unwrap(), &play.store.ready_tasks(1).unwrap()[..]) {
             play.claim(worker, &task.id);
         }
     }

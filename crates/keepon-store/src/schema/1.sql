@@ -165,6 +165,7 @@ CREATE TABLE tasks (
     checked INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX tasks_ready ON tasks (priority DESC, seq) WHERE status = 'pending' AND unmet = 0;
+CREATE INDEX tasks_ready_by_needs ON tasks (needs, priority DESC, seq) WHERE status = 'pending' AND unmet = 0;
 CREATE INDEX tasks_by_status ON tasks (status, session);
 CREATE INDEX tasks_by_holder ON tasks (holder) WHERE holder IS NOT NULL;
 

@@ -109,7 +109,7 @@ fn the_board_agrees_with_a_plain_list() {
             let mut ready = board.clone();
             ready.retain(|task| task.status == Status::Pending && unblocked(&board, task));
             ready.sort_by_key(|task| -task.priority);
-            assert_eq!(w.ready_tasks(0, 999).unwrap().into_iter().map(plain).collect::<Vec<_>>(), ready, "seed {seed}");
+            assert_eq!(w.ready_tasks(999).unwrap().into_iter().map(plain).collect::<Vec<_>>(), ready, "seed {seed}");
         }
     }
 }
@@ -187,4 +187,23 @@ fn only_a_holder_that_knew_of_its_task_hears_of_the_withdrawal() {
         assert!(w.pending_calls(ann.id).unwrap().is_empty());
         assert_eq!(w.read(&ann).iter().map(News::kind).collect::<Vec<_>>(), news);
     }
+}
+
+#[test]
+fn each_list_of_needs_offers_its_first_ready_task() {
+    let w = World::new();
+    let needing = |id, need: &str, priority| NewTask { needs: vec![need.into()], priority, ..task(id, &[]) };
+    let batch = vec![
+        needing("a", "sql", 0),
+        needing("b", "", 0),
+        needing("c", "ios", 0),
+        needing("d", "ios", 1),
+        needing("e", "", 0),
+    ];
+    w.ok(|tx| tx.add_tasks(batch, None));
+    let offered = || w.next_for_each_need().unwrap().into_iter().map(|task| task.id).collect::<Vec<_>>();
+    assert_eq!(offered(), ["d", "a", "b"]);
+    let ada = w.teammate("ada");
+    w.ok(|tx| tx.set_slot(tx.lease_slot(&ada)?.number, Some("b"), false));
+    assert_eq!(offered(), ["d", "a", "e"], "a task whose work is still in a worktree is passed over");
 }

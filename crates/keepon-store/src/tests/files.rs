@@ -37,7 +37,7 @@ fn connections_that_start_together_claim_each_task_once() {
         let store = Store::open(home.path(), Rc::new(SystemClock)).unwrap();
         let tasks = vec![NewTask { id: None, ..task("x", &[]) }; 20];
         store.write(|tx| tx.add_tasks(tasks, None)).unwrap();
-        let claim = |tx: &Tx| tx.claim(&tx.ready_tasks(0, 1)?[0].id, Claimant::Outside("ci"));
+        let claim = |tx: &Tx| tx.claim(&tx.ready_tasks(1)?[0].id, Claimant::Outside("ci"));
         (0..20).map(|_| store.write(claim).unwrap().id).collect::<Vec<_>>()
     };
     let claimed: std::collections::BTreeSet<_> = std::thread::scope(|scope| {

@@ -125,7 +125,7 @@ impl Tool for ListTasks {
         let db = call.store;
         let mut tasks = Vec::new();
         match call.args::<ListArgs>()?.status.as_deref() {
-            Some("ready") => tasks = db.ready_tasks(0, MOST_LISTED)?,
+            Some("ready") => tasks = db.ready_tasks(MOST_LISTED)?,
             Some(status) if !status.is_empty() => {
                 tasks = db.tasks_with(status.parse().map_err(ToolError::Refused)?, MOST_LISTED)?
             }

@@ -64,9 +64,12 @@ pub async fn launch(request: Request<'_>) -> Result<Launched, Failure> {
         Some(session) => (session.id, false),
         None => create_session(&site, attendance)?,
     };
-    let lock = store.lock_session(&session)?;
     let bell = store.listen(Listener::Host)?;
-    store.write(|tx| tx.open_session(&session, &site.folders.start))?;
+    // In one transaction, so that a `keepon stop` which sees the lock comes after the opening, which clears old ones.
+    let lock = store.write(|tx| {
+        let lock = tx.lock_session(&session)?;
+        tx.open_session(&session, &site.folders.start).map(|()| lock)
+    })?;
     let (servers, failures) = Servers::start(configs, &place.project.checkout, &site.settings.key_variables()).await;
     let servers = Rc::new(servers);
     let parts = Parts {

@@ -10,7 +10,7 @@ use crate::out;
 
 pub fn list(store: &Store, ready: bool, status: Option<Status>, format: Format) -> Result<(), Failure> {
     let tasks = match status {
-        _ if ready => store.ready_tasks(0, u32::MAX)?,
+        _ if ready => store.ready_tasks(u32::MAX)?,
         Some(status) => store.tasks_with(status, u32::MAX)?,
         None => store.tasks()?,
     };
