@@ -41,7 +41,9 @@ fn swap(target: &Path, content: &[u8], old: Option<&Metadata>) -> io::Result<()>
     fs::create_dir_all(folder)?;
     // The system takes the umask off a new file's mode; a replacement stays private until it has the old one.
     let mode = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
-    let mut file = tempfile::Builder::new().prefix(".keepon-").permissions(mode).tempfile_in(folder)?;
+    let name = draft_name(target);
+    let _ = fs::remove_file(folder.join(&name));
+    let mut file = tempfile::Builder::new().prefix(&name).rand_bytes(0).permissions(mode).tempfile_in(folder)?;
     file.write_all(content)?;
     if let Some(old) = old {
         let new = file.as_file().metadata()?;
@@ -53,6 +55,11 @@ fn swap(target: &Path, content: &[u8], old: Option<&Metadata>) -> io::Result<()>
     file.as_file().sync_all()?;
     file.persist(target)?;
     Ok(())
+}
+
+/// The same each time, so that the write which follows a kill takes away what the killed one left.
+pub fn draft_name(target: &Path) -> String {
+    format!(".keepon-{:.16}", crate::disk::hash(target.file_name().unwrap_or_default().as_encoded_bytes()))
 }
 
 /// Writes in place, which is not atomic. The file grows first, so that a full disk leaves the old content whole.

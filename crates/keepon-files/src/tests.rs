@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
@@ -247,4 +248,12 @@ fn no_damaged_image_header_causes_a_panic() {
         let bytes: Vec<u8> = head.iter().copied().chain(tail).collect();
         assert!(matches!(image::encode(&bytes[..]), Err(Cause::Image(_))), "{bytes:?}");
     }
+}
+
+#[test]
+fn a_write_takes_away_what_a_killed_one_left() {
+    let dir = tree(&[(&atomic::draft_name(Path::new("a.txt")), b"half")]);
+    plan_write(&dir.path().join("a.txt"), "whole", None).unwrap().apply().unwrap();
+    let names: Vec<_> = fs::read_dir(dir.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(names, ["a.txt"]);
 }

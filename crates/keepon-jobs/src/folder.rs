@@ -5,6 +5,8 @@
 //! - `exit` is renamed into place. `started` without `exit` or a lock holder means interrupted.
 //! - `stop` is made before `started` is read, and the supervisor looks for it after writing `started`.
 //!   So either the supervisor gets the signal or it sees the file, and nobody has to wait.
+//! - `stop` is also made before `exit` is looked for, and the supervisor looks for it after writing `exit`.
+//!   So a supervisor that goes on to another job is never signalled for this one.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
@@ -29,8 +31,8 @@ pub fn finished(dir: &Path) -> Option<Exit> {
 
 /// Stops the job and any children that it left, without waiting for them. A job that has not started never will.
 pub fn stop(dir: &Path) -> io::Result<()> {
-    if let Some(exit) = finished(dir) {
-        return if exit.strays { signal_supervisor(dir) } else { Ok(()) };
+    if finished(dir).is_some() {
+        return signal_supervisor(dir);
     }
     let folder = open(dir)?;
     let marked = writable().open(dir.join(STOP));
@@ -76,7 +78,11 @@ pub(crate) fn outcome(dir: &Path) -> Option<Exit> {
 pub(crate) fn claim(dir: &Path, supervisor: &str) -> io::Result<Option<File>> {
     let mut started = writable().create_new(true).open(dir.join(STARTED))?;
     started.write_all(supervisor.as_bytes())?;
-    Ok((!dir.join(STOP).exists()).then_some(started))
+    Ok((!is_stopped(dir)).then_some(started))
+}
+
+pub(crate) fn is_stopped(dir: &Path) -> bool {
+    dir.join(STOP).exists()
 }
 
 /// Takes the disk space for the outcome before the command can use it up.
@@ -103,6 +109,9 @@ fn live_process(dir: &Path, line: usize) -> Option<Pid> {
 }
 
 fn signal_supervisor(dir: &Path) -> io::Result<()> {
+    if finished(dir).is_some_and(|exit| !exit.strays) {
+        return Ok(());
+    }
     match live_process(dir, 0).map(|pid| kill_process(pid, Signal::TERM)) {
         None | Some(Ok(()) | Err(Errno::SRCH)) => Ok(()),
         Some(Err(error)) => Err(error.into()),

@@ -14,8 +14,10 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use crate::supervisor::{Answer, FLAG, Request};
 use crate::{Exit, Spec, finished, platform};
 
+/// How many idle supervisors are kept for the next jobs. They leave when the runner does.
+const SPARES: usize = 4;
 /// A spare may have died, and so may the job's supervisor; the next one finds out what became of the job.
-const ATTEMPTS: usize = 4;
+const ATTEMPTS: usize = SPARES + 3;
 
 /// Nobody is there to page, edit or type a password.
 const UNATTENDED: [(&str, &str); 10] = [
@@ -49,22 +51,13 @@ pub fn raise_open_files_limit() {
 #[derive(Debug)]
 pub struct Runner {
     hidden_variables: Vec<String>,
-    spare: Mutex<Option<UnixStream>>,
+    spares: Mutex<Vec<UnixStream>>,
 }
 
 impl Runner {
     /// Neither supervisors nor commands get the `hidden_variables`.
     pub fn new(hidden_variables: Vec<String>) -> Runner {
-        Runner { hidden_variables, spare: Mutex::new(None) }
-    }
-
-    /// Starts a supervisor ahead of the next job, unless one waits already. It leaves when this runner does.
-    pub fn warm(&self) {
-        let mut spare = self.spare();
-        if spare.is_none() {
-            // `run` meets the same failure, and reports it.
-            *spare = self.spawn().ok();
-        }
+        Runner { hidden_variables, spares: Mutex::default() }
     }
 
     /// Runs the job in `dir`, or collects it if it was started before. Dropping the future leaves it running.
@@ -76,17 +69,21 @@ impl Runner {
         let mut request = serde_json::to_vec(&Request { dir: dir.into(), spec: Cow::Borrowed(spec), open_files })?;
         request.push(b'\n');
         for _ in 0..ATTEMPTS {
-            let spare = self.spare().take();
+            let spare = self.spares().pop();
             let socket = spare.map_or_else(|| self.spawn(), Ok)?;
-            if let Ok(answer) = ask(socket, &request).await {
-                return answer.map_err(io::Error::other);
+            if let Ok((answer, socket)) = ask(socket, &request).await {
+                let (report, mut spares) = (answer.map_err(io::Error::other)?, self.spares());
+                if report.takes_another && spares.len() < SPARES {
+                    spares.push(socket);
+                }
+                return Ok(report.exit);
             }
         }
         Err(io::Error::other("the job's supervisor keeps dying; check that the machine has memory to spare"))
     }
 
-    fn spare(&self) -> MutexGuard<'_, Option<UnixStream>> {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    fn spares(&self) -> MutexGuard<'_, Vec<UnixStream>> {
+        self.spares.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn spawn(&self) -> io::Result<UnixStream> {
@@ -103,11 +100,11 @@ impl Runner {
     }
 }
 
-async fn ask(socket: UnixStream, request: &[u8]) -> io::Result<Answer> {
+async fn ask(socket: UnixStream, request: &[u8]) -> io::Result<(Answer, UnixStream)> {
     socket.set_nonblocking(true)?;
     let mut socket = tokio::net::UnixStream::from_std(socket)?;
     socket.write_all(request).await?;
     let mut line = String::new();
-    BufReader::with_capacity(256, socket).read_line(&mut line).await?;
-    Ok(serde_json::from_str(&line)?)
+    BufReader::with_capacity(256, &mut socket).read_line(&mut line).await?;
+    Ok((serde_json::from_str(&line)?, socket.into_std()?))
 }

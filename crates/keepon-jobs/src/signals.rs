@@ -33,8 +33,8 @@ impl Signals {
         Ok(Signals(reader))
     }
 
-    pub fn take(&mut self) -> Option<Demand> {
-        let _ = self.0.read(&mut [0; 256]);
+    pub fn take(&self) -> Option<Demand> {
+        let _ = (&self.0).read(&mut [0; 256]);
         match DEMAND.swap(0, Ordering::SeqCst) {
             0 => None,
             libc::SIGALRM => Some(Demand::Timeout),

@@ -1,5 +1,6 @@
-//! The supervisor: a detached copy of this program that reads one job from its standard input, a socket,
-//! runs or collects it, and answers on the same socket.
+//! The supervisor: a detached copy of this program that reads a job from its standard input, a socket, runs or
+//! collects it, and answers on the same socket. After a clean end it takes another, since starting one costs as much
+//! as a short command does.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -28,7 +29,13 @@ pub(crate) struct Request<'a> {
     pub open_files: Option<u64>,
 }
 
-pub(crate) type Answer = Result<Exit, String>;
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub exit: Exit,
+    pub takes_another: bool,
+}
+
+pub(crate) type Answer = Result<Report, String>;
 
 /// Call this first in `main`. In a process that was started as a supervisor it never returns.
 pub fn supervise_if_asked() {
@@ -42,33 +49,42 @@ pub fn supervise_if_asked() {
 }
 
 fn supervise() -> io::Result<()> {
-    // What needs no job comes first, so that a spare has it done.
     setsid()?;
     close_inherited_descriptors();
     platform::become_supervisor();
     let identity =
         folder::identity(getpid()).ok_or_else(|| io::Error::other("cannot read this process's start time"))?;
+    let signals = Signals::catch()?;
+    while see_through(&receive()?, &identity, &signals)? {}
+    Ok(())
+}
 
-    let request = receive()?;
+/// Returns whether this process is fit for another job.
+fn see_through(request: &Request, identity: &str, signals: &Signals) -> io::Result<bool> {
     let dir = Path::new(&request.dir);
     let lock = folder::open(dir).and_then(|folder| folder.lock().map(|()| folder));
     let lock = lock.map_err(|error| context(format_args!("cannot use the job folder {}", dir.display()), error))?;
     if let Some(exit) = folder::outcome(dir) {
-        answer(&Ok(exit));
-        return Ok(());
+        answer(&Ok(Report { exit, takes_another: true }));
+        return Ok(true);
     }
     if let Some(current) = request.open_files {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(current), ..getrlimit(Resource::Nofile) });
     }
-    match start(dir, &request.spec, &identity) {
+    // Nobody knows yet that this process has the job, so a signal that has come was not meant for it.
+    signals.take();
+    Ok(match start(dir, &request.spec, identity, signals) {
         Ok(Some(mut watch)) => {
-            publish(dir, watch.until_end()?, lock);
+            let alarm = request.spec.timeout.map(platform::Alarm::after);
+            let exit = watch.until_end()?;
+            drop(alarm);
+            let takes_another = publish(dir, exit, lock);
             watch.until_strays_are_gone()?;
+            takes_another
         }
         Ok(None) => publish(dir, End::Killed.into(), lock),
         Err(error) => publish(dir, End::NotStarted(error.to_string()).into(), lock),
-    }
-    Ok(())
+    })
 }
 
 /// Whoever started the host may be waiting for a pipe that it passed down to close.
@@ -94,25 +110,23 @@ fn answer(answer: &Answer) {
     }
 }
 
-fn publish(dir: &Path, exit: Exit, lock: File) {
+/// Returns whether nothing of the job is left, not even a signal on its way.
+fn publish(dir: &Path, exit: Exit, lock: File) -> bool {
     // A host that is listening learns the outcome even if the disk refuses it.
-    let _ = folder::record(dir, &exit);
+    let takes_another = folder::record(dir, &exit).is_ok() && !exit.strays && !folder::is_stopped(dir);
     drop(lock);
-    answer(&Ok(exit));
+    answer(&Ok(Report { exit, takes_another }));
+    takes_another
 }
 
 /// `None` means that the job was stopped first.
-fn start(dir: &Path, spec: &Spec, identity: &str) -> io::Result<Option<Watch>> {
-    let signals = Signals::catch()?;
+fn start<'a>(dir: &Path, spec: &Spec, identity: &str, signals: &'a Signals) -> io::Result<Option<Watch<'a>>> {
     let claim = folder::claim(dir, identity).map_err(|error| context("cannot record the job's start", error))?;
     let Some(mut started) = claim else { return Ok(None) };
     let (pid, pipes) = spawn(dir, spec)?;
     // The rest overlaps with the command's own start, and a failure here must not abandon it.
     let _ = started.write_all(folder::identity(pid).unwrap_or_default().as_bytes());
     let _ = folder::reserve_exit(dir);
-    if let Some(timeout) = spec.timeout {
-        platform::set_alarm(timeout);
-    }
     Ok(Some(Watch::new(pid, capture::all(dir, pipes), signals)))
 }
 

@@ -24,7 +24,7 @@ enum Phase {
     GivenUp,
 }
 
-pub(crate) struct Watch {
+pub(crate) struct Watch<'a> {
     /// Also the id of its process group.
     command: Pid,
     reaped: bool,
@@ -33,11 +33,11 @@ pub(crate) struct Watch {
     end: Option<End>,
     phase: Phase,
     captures: Vec<Capture>,
-    signals: Signals,
+    signals: &'a Signals,
 }
 
-impl Watch {
-    pub fn new(command: Pid, captures: Vec<Capture>, signals: Signals) -> Watch {
+impl<'a> Watch<'a> {
+    pub fn new(command: Pid, captures: Vec<Capture>, signals: &'a Signals) -> Self {
         Watch { command, reaped: false, anything_left: true, end: None, phase: Phase::Running, captures, signals }
     }
 
@@ -86,7 +86,7 @@ impl Watch {
 
     fn sleep(&self) -> io::Result<()> {
         let pipes = self.captures.iter().filter_map(Capture::pipe).map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        let mut sources: Vec<PollFd> = pipes.chain([PollFd::new(&self.signals, PollFlags::IN)]).collect();
+        let mut sources: Vec<PollFd> = pipes.chain([PollFd::new(self.signals, PollFlags::IN)]).collect();
         let left = self.deadline().map(|until| until.saturating_duration_since(Instant::now()));
         match poll(&mut sources, left.and_then(|left| Timespec::try_from(left).ok()).as_ref()) {
             Ok(_) | Err(Errno::INTR) => Ok(()),

@@ -103,11 +103,6 @@ impl Surroundings for Crew {
     }
 
     fn live(&self, agent: &Agent, live: Live<'_>) {
-        let site = &self.team.site;
-        let has_bash = |tools: &Vec<String>| tools.iter().any(|tool| tool.eq_ignore_ascii_case("bash"));
-        if matches!(live, Live::Sent) && site.flags.borrow().tools.as_ref().is_none_or(has_bash) {
-            site.jobs.warm();
-        }
         (self.watcher)(agent, live);
     }
 }

@@ -85,8 +85,6 @@ impl<'a> Git<'a> {
         let job = site.store.write(|tx| {
             tx.record_job(self.agent, &NewJob { key: &key, kind: JobKind::Git, command: &command, spec: &spec })
         })?;
-        site.jobs.watch(&job);
-        site.jobs.warm();
         let finished = site.jobs.wait(&job).await?;
         let (stdout, stderr) = keepon_jobs::streams(&finished.folder, 16 << 20);
         serde_json::from_str(&stdout).map_err(|_| {

@@ -80,15 +80,6 @@ impl Jobs {
         Self { store, runner: Rc::new(Runner::new(hidden_variables)), watchers: Rc::default() }
     }
 
-    /// Has a supervisor started for the next command once this task waits, which is while the model thinks.
-    pub fn warm(&self) {
-        let runner = Rc::clone(&self.runner);
-        tokio::task::spawn_local(async move {
-            tokio::task::yield_now().await;
-            runner.warm();
-        });
-    }
-
     /// Starts or collects the job, and stores its end when that comes, whether or not anybody waits.
     pub fn watch(&self, job: &Job) {
         drop(self.watcher(job));

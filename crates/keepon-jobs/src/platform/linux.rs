@@ -88,19 +88,33 @@ fn parse_pid(text: &str) -> Option<Pid> {
     Pid::from_raw(text.parse().ok().filter(|&pid| pid > 0)?)
 }
 
-/// Raises SIGALRM after `delay`, counting time that the machine spends asleep.
-pub fn set_alarm(delay: Duration) {
-    // Zero would switch the timer off.
-    let delay = delay.clamp(Duration::from_nanos(1), Duration::from_secs(i32::MAX as u64));
-    // SAFETY: both types are plain data, and the pointers are to locals, or null where that is allowed.
-    unsafe {
-        let (mut timer, mut when): (libc::timer_t, libc::itimerspec) = mem::zeroed();
-        when.it_value.tv_sec = delay.as_secs() as _;
-        when.it_value.tv_nsec = delay.subsec_nanos() as _;
-        if libc::timer_create(libc::CLOCK_BOOTTIME, ptr::null_mut(), &mut timer) != 0
-            || libc::timer_settime(timer, 0, &when, ptr::null_mut()) != 0
-        {
-            libc::alarm(delay.as_secs_f64().ceil() as u32);
+/// Raises SIGALRM unless it is dropped first. It counts time that the machine spends asleep.
+pub struct Alarm(Option<libc::timer_t>);
+
+impl Alarm {
+    pub fn after(delay: Duration) -> Alarm {
+        // Zero would switch the timer off.
+        let delay = delay.clamp(Duration::from_nanos(1), Duration::from_secs(i32::MAX as u64));
+        // SAFETY: both types are plain data, and the pointers are to locals, or null where that is allowed.
+        unsafe {
+            let (mut timer, mut when): (libc::timer_t, libc::itimerspec) = mem::zeroed();
+            when.it_value.tv_sec = delay.as_secs() as _;
+            when.it_value.tv_nsec = delay.subsec_nanos() as _;
+            let made = libc::timer_create(libc::CLOCK_BOOTTIME, ptr::null_mut(), &mut timer) == 0;
+            if !made || libc::timer_settime(timer, 0, &when, ptr::null_mut()) != 0 {
+                libc::alarm(delay.as_secs_f64().ceil() as u32);
+            }
+            Alarm(made.then_some(timer))
+        }
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        // SAFETY: the timer was made by `after`, and is deleted once.
+        unsafe {
+            libc::alarm(0);
+            self.0.map(|timer| libc::timer_delete(timer));
         }
     }
 }

@@ -35,9 +35,21 @@ pub fn descendants() -> Vec<Pid> {
 }
 
 /// Raises SIGALRM after `delay`, rounded up to a second.
-pub fn set_alarm(delay: Duration) {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::alarm((delay.as_secs_f64().ceil() as u32).clamp(1, 100_000_000)) };
+pub struct Alarm;
+
+impl Alarm {
+    pub fn after(delay: Duration) -> Alarm {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::alarm((delay.as_secs_f64().ceil() as u32).clamp(1, 100_000_000)) };
+        Alarm
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::alarm(0) };
+    }
 }
 
 pub fn landlock_abi() -> u32 {

@@ -21,6 +21,7 @@ trials![
     a_killed_supervisor_means_interrupted,
     a_reused_pid_is_left_alone,
     many_at_once_leave_no_zombie,
+    a_supervisor_takes_the_next_job_untouched_by_the_last,
 ];
 
 async fn endings(rig: &Rig) {
@@ -30,7 +31,6 @@ async fn endings(rig: &Rig) {
         ("c", "kill 0", End::Signalled(15), ""),
         ("d", "yes | head -1; exec >&- 2>&-; sleep 0.05", End::Exited(0), "y\n"),
     ] {
-        rig.runner.warm();
         let exit = rig.run(job, &rig.bash(command)).await;
         assert_eq!((&exit, rig.text(job).as_str()), (&end.into(), text));
         assert_eq!(finished(&rig.path(job)), Some(exit));
@@ -181,4 +181,17 @@ async fn many_at_once_leave_no_zombie(rig: &Rig) {
     names.iter().for_each(|name| stop(&rig.path(name)).unwrap());
     assert_eq!(jobs.join_all().await, vec![End::Killed; names.len()]);
     until(|| !names.iter().flat_map(|name| rig.pids(name)).any(|pid| exists(&pid))).await;
+}
+
+async fn a_supervisor_takes_the_next_job_untouched_by_the_last(rig: &Rig) {
+    let first = Spec { timeout: Some(Duration::from_secs(3600)), ..rig.bash("echo $PPID") };
+    assert_eq!(rig.run("first", &first).await.end, End::Exited(0));
+    let second = rig.bash("echo $PPID; cat /proc/$PPID/timers 2>/dev/null; until [ -e go ]; do sleep 0.01; done");
+    let meddle = async {
+        until(|| !rig.text("second").is_empty()).await;
+        stop(&rig.path("first")).unwrap();
+        fs::write(rig.path("go"), "").unwrap();
+    };
+    let (exit, ()) = tokio::join!(rig.run("second", &second), meddle);
+    assert_eq!((exit.end, rig.text("second")), (End::Exited(0), rig.text("first")));
 }
