@@ -57,6 +57,7 @@ impl Step<'_> {
                 FaultKind::Overflow { window } => return Ok(Exchanged::Rejected(Rejection::TooLong { window }, fault)),
                 FaultKind::Thinking => return Ok(Exchanged::Rejected(Rejection::Thinking, fault)),
                 FaultKind::Image => return Ok(Exchanged::Rejected(Rejection::Image, fault)),
+                FaultKind::Account => return Err(Halt::failed(fault)),
                 FaultKind::Fatal => return Ok(Exchanged::GaveUp(fault.message)),
                 FaultKind::OutputCap { most } => {
                     refusals += 1;

@@ -35,6 +35,17 @@ impl Limits {
     }
 }
 
+impl Reached {
+    /// The flag that allows as much again.
+    pub fn twice_as_high(self) -> String {
+        match self {
+            Self::Cost { spent, .. } => format!("--max-cost {:.2}", (spent * 2.0).max(0.01)),
+            Self::Steps(limit) => format!("--max-steps {}", limit.saturating_mul(2)),
+            Self::Time(limit) => format!("--max-time {}s", (limit / 500).max(1)),
+        }
+    }
+}
+
 impl fmt::Display for Reached {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
@@ -45,7 +56,7 @@ impl fmt::Display for Reached {
                 )
             }
             Self::Steps(limit) => {
-                write!(f, "the limit of {limit} steps is reached; going on needs a higher --max-steps")
+                write!(f, "the step limit of {limit} is reached; going on needs a higher --max-steps")
             }
             Self::Time(limit) => {
                 write!(

@@ -19,8 +19,6 @@ pub struct Spec {
     pub cwd: PathBuf,
     /// Set on top of the host's environment.
     pub env: Vec<(String, String)>,
-    /// Left out for this command, such as `GIT_DIR`. Keys are hidden by [`crate::Runner::new`] instead.
-    pub unset: Vec<String>,
     pub stdin: Option<String>,
     pub timeout: Option<Duration>,
     /// Keeps standard error apart, for [`crate::streams`].

@@ -83,7 +83,9 @@ pub enum FaultKind {
     Thinking,
     /// An image was refused.
     Image,
-    /// No retry can mend it: a bad key, no credit, an unknown model. The message has the cause and the fix.
+    /// A bad key or no credit: no request at all can succeed. The message has the cause and the fix.
+    Account,
+    /// No retry can mend this request, as with an unknown model. The message has the cause and the fix.
     Fatal,
 }
 

@@ -152,7 +152,7 @@ impl Complaint {
 pub(crate) fn classify(model: &Model, status: Option<u16>, body: &str) -> Fault {
     let complaint = Complaint::read(status, body);
     let (kind, fix) = match (complaint.account_fix(model), complaint.kind()) {
-        (Some(fix), _) => (FaultKind::Fatal, fix),
+        (Some(fix), _) => (FaultKind::Account, fix),
         (None, FaultKind::Fatal) => (FaultKind::Fatal, complaint.request_fix(model)),
         (None, kind) => (kind, String::new()),
     };

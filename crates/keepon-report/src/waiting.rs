@@ -31,7 +31,9 @@ pub(crate) fn list(records: &Records, questions: &[Approval], status: Outcome) -
     all.extend(records.own_tasks(Status::InProgress).filter_map(stuck));
     if all.len() == others && status != Outcome::Ended(Exit::Done) {
         all.push(then_resume(match status {
-            Outcome::Ended(Exit::Limit) => "The session goes on once you give it a higher limit".into(),
+            Outcome::Ended(Exit::Limit) => {
+                "The session goes on once you add a higher --max-cost, --max-steps or --max-time".into()
+            }
             _ => "The session can go on from its last step".into(),
         }));
     }

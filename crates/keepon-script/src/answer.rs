@@ -1,7 +1,5 @@
 //! What a brain can answer.
 
-use std::time::Duration;
-
 use serde_json::Value;
 
 #[derive(Clone, Debug)]
@@ -33,8 +31,6 @@ pub struct Reply {
     pub calls: Vec<(String, String)>,
     /// It stops as if the output budget had run out.
     pub truncated: bool,
-    /// The time between two events.
-    pub pause: Duration,
 }
 
 /// An HTTP error, with a body in the shape of the API.
@@ -66,10 +62,6 @@ impl Reply {
 
     pub fn truncated(self) -> Self {
         Self { truncated: true, ..self }
-    }
-
-    pub fn paced(self, pause: Duration) -> Self {
-        Self { pause, ..self }
     }
 }
 

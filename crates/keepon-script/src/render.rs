@@ -48,9 +48,9 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// About a word at a time for a reply that is watched, else a few pieces.
+    /// A few pieces, so that a client has to join them.
     fn pieces<'t>(&self, mut text: &'t str) -> impl Iterator<Item = &'t str> + use<'t> {
-        let size = (text.len() / if self.reply.pause.is_zero() { 4 } else { 64 }).max(8);
+        let size = (text.len() / 4).max(8);
         std::iter::from_fn(move || {
             let piece;
             (piece, text) = text.split_at(text.ceil_char_boundary(size));

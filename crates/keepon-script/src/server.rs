@@ -208,7 +208,7 @@ fn overflow(socket: &TcpStream, request: &Request, window: u64) -> io::Result<()
         Dialect::Responses => {
             let event =
                 render::error_event(dialect, "context_length_exceeded", "Your input exceeds the context window.");
-            return socket::send_events(socket, &[event], Duration::ZERO, true);
+            return socket::send_events(socket, &[event], true);
         }
     };
     refuse(socket, dialect, &Status::new(400, kind, &message))
@@ -230,7 +230,7 @@ fn play(mut socket: &TcpStream, request: &Request, answer: &Answer, serial: usiz
         events.push(render::error_event(request.dialect, kind, "The server could not finish the reply"));
     }
     let ends = !matches!(trouble, Some(Break::Cut | Break::Stall));
-    socket::send_events(socket, &events, reply.pause, ends)?;
+    socket::send_events(socket, &events, ends)?;
     if trouble == Some(Break::Stall) {
         io::copy(&mut socket, &mut io::sink())?;
     }

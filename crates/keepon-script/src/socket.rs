@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::time::Duration;
 
 const MAX_HEAD: u64 = 64 << 10;
 /// As the Messages API has it.
@@ -52,14 +51,10 @@ pub(crate) fn send_json(mut socket: &TcpStream, code: u16, headers: &[(String, S
 }
 
 /// Without `end`, the body is left open.
-pub(crate) fn send_events(socket: &TcpStream, events: &[String], pause: Duration, end: bool) -> io::Result<()> {
+pub(crate) fn send_events(socket: &TcpStream, events: &[String], end: bool) -> io::Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, socket);
     out.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")?;
     for event in events {
-        if !pause.is_zero() {
-            out.flush()?;
-            std::thread::sleep(pause);
-        }
         write!(out, "{:x}\r\n{event}\r\n", event.len())?;
     }
     if end {

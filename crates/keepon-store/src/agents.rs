@@ -106,6 +106,10 @@ pub struct Agent {
     pub compact: bool,
 }
 
+/// Differs whenever an agent's state or task does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Standing(State, Option<i64>);
+
 pub struct NewAgent<'a> {
     pub name: &'a str,
     pub kind: Kind,
@@ -184,6 +188,13 @@ impl Db {
         let sql = "SELECT * FROM agents WHERE session = ?1 AND state IN ('working', 'idle', 'waiting') UNION ALL
                    SELECT * FROM agents WHERE session = ?1 AND state = 'shutdown' AND kind = 'teammate' ORDER BY id";
         self.rows(sql, [session], read)
+    }
+
+    /// Where the lead and each teammate stand, oldest first. It is much cheaper than reading them whole.
+    pub fn standings(&self, session: &str) -> Result<Vec<(AgentId, Standing)>> {
+        let sql = "SELECT id, state, (SELECT min(seq) FROM tasks WHERE holder = agents.id) FROM agents
+                   WHERE session = ? AND kind IN ('lead', 'teammate') ORDER BY id";
+        self.rows(sql, [session], |row| Ok((row.get(0)?, Standing(row.get(1)?, row.get(2)?))))
     }
 
     pub fn agents_in(&self, session: &str, state: State, kind: Kind) -> Result<Vec<Agent>> {
@@ -286,6 +297,8 @@ impl Tx<'_> {
 
     /// A teammate is (again) part of the team, with this profile. Its prompt stays as it was.
     pub fn reinstate(&self, agent: AgentId, profile: &Profile) -> Result<()> {
+        let sql = "UPDATE agents SET dismiss_at = NULL WHERE parent = ? AND dismiss_at IS NOT NULL RETURNING id";
+        self.values(sql, [agent])?.into_iter().try_for_each(|subagent| self.wake(subagent))?;
         self.stir();
         self.run(
             "UPDATE agents SET profile = ?, dismissed = 0, dismiss_at = NULL WHERE id = ?",
@@ -341,11 +354,12 @@ impl Tx<'_> {
         }
     }
 
-    /// Asks an agent to shut down. Mail that it has not read yet is kept, and no longer wakes it.
+    /// Asks an agent to shut down, with its subagents. Mail that it has not read yet is kept, and no longer wakes it.
     pub fn request_dismissal(&self, agent: AgentId, deadline: Millis) -> Result<()> {
         self.stir();
         self.quieten(agent)?;
-        self.run("UPDATE agents SET dismiss_at = coalesce(dismiss_at, ?) WHERE id = ?", (deadline, agent)).map(drop)
+        let sql = "UPDATE agents SET dismiss_at = coalesce(dismiss_at, ?) WHERE id = ?";
+        self.family(agent)?.into_iter().try_for_each(|member| self.run(sql, (deadline, member)).map(drop))
     }
 
     /// Shuts an agent down until mail comes. `why` answers the calls that it leaves.

@@ -200,7 +200,8 @@ impl Db {
     /// The other sessions that hold a task, or a worktree with work in it.
     pub fn other_holders(&self, session: &str) -> Result<Vec<String>> {
         self.values(
-            "SELECT session FROM tasks WHERE status = 'in_progress' AND session <> ?1
+            "SELECT session FROM tasks WHERE status = 'in_progress' AND session < ?1
+             UNION SELECT session FROM tasks WHERE status = 'in_progress' AND session > ?1
              UNION SELECT session FROM slots WHERE task IS NOT NULL AND session <> ?1",
             [session],
         )

@@ -28,7 +28,7 @@ mod store;
 mod tests;
 mod transcript;
 
-pub use agents::{Agent, AgentId, Kind, LEAD, NewAgent, Phase, Profile, Source, State, Trouble};
+pub use agents::{Agent, AgentId, Kind, LEAD, NewAgent, Phase, Profile, Source, Standing, State, Trouble};
 pub use approvals::{Approval, ApprovalKind, Verdict};
 pub use bell::{Bell, Listener};
 pub use board::{Claimant, Ended, MAX_TASKS, NewTask, Status, Task, TaskEdit};

@@ -33,6 +33,8 @@ pub struct Flags {
     pub max_time_s: Option<f64>,
     pub on_ask: Option<OnAsk>,
     pub trust: bool,
+    /// The digest of what `--trust` allowed.
+    pub trusted: Option<String>,
     /// The lead was given a prompt, so it hears of the team's doings.
     pub led: bool,
     /// Where tasks land, fixed when the first teammate needs a worktree.
@@ -53,7 +55,8 @@ impl Flags {
             max_steps: self.max_steps.or(kept.max_steps),
             max_time_s: self.max_time_s.or(kept.max_time_s),
             on_ask: self.on_ask.or(kept.on_ask),
-            trust: self.trust || kept.trust,
+            trust: self.trust,
+            trusted: self.trusted.or(kept.trusted),
             led: self.led || kept.led,
             branch: self.branch.or(kept.branch),
         }
@@ -192,7 +195,7 @@ impl Tx<'_> {
         self.run(
             "INSERT INTO sessions (id, kind, folder, flags, created, updated, opened, usage, meter)
              VALUES (?1, ?2, ?3, ?4, ?5, ?5, (SELECT coalesce(max(opened), 0) + 1 FROM sessions), ?6, ?7)",
-            (&id, kind, folder.to_string_lossy(), Json(flags), self.now, Json(Usage::default()), Json(meter)),
+            (&id, kind, folder.to_string_lossy(), self.scrubbed(flags)?, self.now, Json(Usage::default()), Json(meter)),
         )?;
         self.create_agent(&id, &NewAgent::new(LEAD, Kind::Lead, Profile::default()))?;
         self.session(&id)
@@ -221,7 +224,7 @@ impl Tx<'_> {
             self.run("DELETE FROM prompts WHERE agent IN (SELECT id FROM agents WHERE session = ?)", [id])?;
         }
         self.stir();
-        self.run("UPDATE sessions SET flags = ? WHERE id = ?", (Json(flags), id)).map(drop)
+        self.run("UPDATE sessions SET flags = ? WHERE id = ?", (self.scrubbed(flags)?, id)).map(drop)
     }
 
     /// Asks the session's host to end.

@@ -1,18 +1,16 @@
-//! Giving ready tasks to idle teammates, and telling the lead what came of them.
+//! Giving ready tasks to idle teammates.
 
 use std::collections::HashSet;
 use std::fmt::Write;
 
 use keepon_agent::shorten;
-use keepon_store::{Agent, Claimant, Ended, News, Result, Session, Source, Status, Task, Tx};
+use keepon_store::{Agent, Claimant, News, Result, Session, Source, Status, Task, Tx};
 
 use crate::crew::{Attendance, Team};
 
 /// A teammate whose history is larger begins its next task without it.
 const FRESH_START_TOKENS: u32 = 40_000;
 const FAILURES_THAT_STOP_CLAIMING: usize = 5;
-/// An update names this many tasks with their results, and the rest by id.
-const DETAILED_ENDINGS: usize = 40;
 
 /// So many failures, on more than one task, point to a cause that further attempts would only pay for again.
 fn claiming_has_stopped(failed_in_a_row: &[String]) -> bool {
@@ -44,6 +42,8 @@ pub(crate) fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
 fn hand_out(team: &Team, tx: &Tx) -> Result<()> {
     let mut tasks = tx.next_for_each_need()?;
     let mut free = if tasks.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? };
+    // Mail revives one that the roster has dropped, but only to answer.
+    free.retain(|agent| !crate::roster::is_retired(tx, agent).unwrap_or(true));
     while let Some((task, place)) =
         tasks.iter().find_map(|task| Some((task, free.iter().position(|agent| can_take(agent, task))?)))
     {
@@ -81,7 +81,7 @@ fn start_afresh(tx: &Tx, agent: &Agent) -> Result<()> {
     tx.rewrite_history(agent.id, Some(&News::notice(text).render(0)), &[])
 }
 
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     shorten(text, 400).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -115,45 +115,6 @@ pub(crate) fn describe(team: &Team, agent: &Agent, task: &Task) -> Result<String
     parts.push("When it is done, call complete_task.".into());
     parts.retain(|part| !part.trim().is_empty());
     Ok(parts.join("\n\n"))
-}
-
-/// One update when a task has failed or the team has fallen quiet, with all that the lead has not heard.
-pub(crate) fn update_lead(tx: &Tx, session: &Session) -> Result<()> {
-    let (stopped, session) = (why_claiming_stopped(session), &session.id);
-    if !tx.has_unheard(session, false)? {
-        return Ok(());
-    }
-    let quiet = tx.team_is_quiet(session)?;
-    if !quiet && !tx.has_unheard(session, true)? {
-        return Ok(());
-    }
-    let mut text = endings(tx.take_unheard(session)?);
-    let counts: Vec<_> = tx
-        .task_counts()?
-        .iter()
-        .filter(|(_, count)| **count > 0)
-        .map(|(status, count)| format!("{count} {status}"))
-        .collect();
-    let state = if quiet { "No teammate has anything left that it can take." } else { "The team works on." };
-    let _ = write!(text, "The board: {}. {}", counts.join(", "), stopped.as_deref().unwrap_or(state));
-    tx.post(tx.lead(session)?.id, &News::TeamUpdate { text }).map(drop)
-}
-
-fn endings(mut ended: Vec<Ended>) -> String {
-    ended.sort_by_key(|task| task.status == Status::Completed);
-    let rest = ended.split_off(ended.len().min(DETAILED_ENDINGS));
-    let mut text: String = ended
-        .iter()
-        .map(|task| format!("{} {} ({}): {}\n", task.id, task.status, task.owner, one_line(&task.text)))
-        .collect();
-    if !rest.is_empty() {
-        let ids: Vec<_> = rest.iter().map(|task| format!("{} {}", task.id, task.status)).collect();
-        let _ = writeln!(text, "Also: {}", shorten(&ids.join(", "), 20_000));
-    }
-    if ended.iter().any(|task| task.status == Status::Failed) {
-        text += "What depends on a failed task waits. Mend its cause and set it pending with update_task, or do it yourself.\n";
-    }
-    text
 }
 
 #[cfg(test)]

@@ -114,13 +114,18 @@ impl Completion<'_> {
             .filter_map(|(part, command)| Some((part, command?)))
     }
 
+    /// With the command in it, so that a check which is changed while the task waits gets a verdict of its own.
+    pub fn check_key(&self, part: &str, command: &str) -> String {
+        self.call.key_for(&format!("{part} {command}"))
+    }
+
     /// Runs a check once for this call and `part`. Returns what the agent is told if it fails.
     pub async fn check(&self, desk: &Desk, part: &str, command: &str) -> Result<Option<String>, Halt> {
         let site = &self.team.site;
         // A task's check means the same wherever in the checkout keepon was started.
         let spec =
             Spec { sandbox: site.standing_sandbox(desk), cwd: desk.workspace.clone(), ..site.command(desk, command) };
-        let new = NewJob { key: &self.call.key_for(part), kind: JobKind::Check, command, spec: &spec };
+        let new = NewJob { key: &self.check_key(part, command), kind: JobKind::Check, command, spec: &spec };
         let finished = site.jobs.verdict(self.call.agent, new).await?;
         Ok((!finished.passed())
             .then(|| format!("The check `{command}` failed:\n{}", finished.report(CHECK_OUTPUT_CHARS))))

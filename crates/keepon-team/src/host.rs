@@ -16,7 +16,7 @@ use crate::crew::{Attendance, Crew, Team, Watcher};
 use crate::mirror::Mirror;
 use crate::prompt::Prompter;
 use crate::worktrees::Worktrees;
-use crate::{landing, notifications, opening, roster, takeover, tools, upkeep, verdict};
+use crate::{landing, notifications, opening, roster, run_check, takeover, tools, upkeep, verdict};
 
 /// Timers stop while a laptop sleeps, so the wall clock is looked at this often.
 const MINUTE: Duration = Duration::from_secs(60);
@@ -26,7 +26,6 @@ const MIRROR_DELAY: Duration = Duration::from_millis(400);
 pub struct Parts {
     pub site: Rc<Site>,
     pub session: String,
-    pub is_new: bool,
     pub attendance: Attendance,
     pub provider: Rc<dyn Provider>,
     /// Those of MCP servers.
@@ -50,7 +49,7 @@ pub struct Host {
 impl Host {
     /// Brings in the teammates that the flags ask for. A refusal is a mistake in the flags or the settings.
     pub async fn new(parts: Parts) -> Result<Self> {
-        let Parts { site, session, is_new, attendance, provider, more_tools, watcher, seed } = parts;
+        let Parts { site, session, attendance, provider, more_tools, watcher, seed } = parts;
         let (store, flags) = (Rc::clone(&site.store), site.flags.borrow().clone());
         let team = Rc::new(Team {
             worktrees: Worktrees::new(Rc::clone(&site)),
@@ -83,7 +82,7 @@ impl Host {
             stalled: false,
             mirror_failed: false,
         };
-        host.chore(Chore::Opening, async move |team| opening::open(&team, is_new).await);
+        host.chore(Chore::Opening, async |team| opening::open(&team).await);
         if flags.team {
             host.chore(Chore::Roster, async |team| Ok(roster::follow(&team).await?));
         }
@@ -125,12 +124,14 @@ impl Host {
         let mut timer = pin!(sleep_until(next_minute));
         loop {
             let mut wake = next_minute;
-            if !self.chores.has(&Chore::Opening) {
-                match self.round()? {
-                    Ok(Some(time)) => wake = wake.min(Instant::now() + self.until(time)),
-                    Ok(None) => {}
-                    Err(ending) => return Ok(ending),
-                }
+            let round = match self.chores.has(&Chore::Opening) {
+                true => self.unless_halted(&self.team.site.store.session(&self.team.session)?, None),
+                false => self.round()?,
+            };
+            match round {
+                Ok(Some(time)) => wake = wake.min(Instant::now() + self.until(time)),
+                Ok(None) => {}
+                Err(ending) => return Ok(ending),
             }
             timer.as_mut().reset(wake.min(mirror_due.unwrap_or(wake)));
             tokio::select! {
@@ -161,7 +162,7 @@ impl Host {
     fn round(&mut self) -> Result<Result<Option<Millis>, Ending>> {
         let team = Rc::clone(&self.team);
         let (site, store) = (&team.site, &team.site.store);
-        let upkeep::Round { session, cut, mut next, board_version } = store.write(|tx| upkeep::round(&team, tx))?;
+        let upkeep::Round { session, cut, next, board_version } = store.write(|tx| upkeep::round(&team, tx))?;
         if let Some(ending) = session.halt {
             return Ok(Err(ending));
         }
@@ -179,21 +180,23 @@ impl Host {
                 self.stirred.notify_one();
                 return Ok(Ok(next));
             }
-            if ending.exit != Exit::Done || !verdict::check_is_due(store, &session)? {
+            if ending.exit != Exit::Done || !run_check::is_due(store, &session)? {
                 return Ok(Err(ending));
             }
-            self.chore(Chore::Check, async |team| {
-                verdict::run_check(&team, &team.site.store.lead(&team.session)?).await
-            });
+            self.chore(Chore::Check, async |team| run_check::run(&team, &team.site.store.lead(&team.session)?).await);
         }
-        if let Some(limit) = team.limits().max_time {
-            let left = limit - session.meter.at(session.kind, store.now()).elapsed;
-            if left <= 0 {
-                return Ok(Err(Ending::new(Exit::Limit, Reached::Time(limit).to_string())));
-            }
-            next = next.into_iter().chain([store.now() + left]).min();
+        Ok(self.unless_halted(&session, next))
+    }
+
+    /// Ends a run that was told to stop or is out of time, and else wakes by the time that it will be.
+    fn unless_halted(&self, session: &Session, next: Option<Millis>) -> Result<Option<Millis>, Ending> {
+        session.halt.clone().map_or(Ok(()), Err)?;
+        let limit = self.team.limits().max_time.filter(|_| self.team.attendance == Attendance::Headless);
+        let (Some(limit), now) = (limit, self.team.site.store.now()) else { return Ok(next) };
+        match limit - session.meter.at(session.kind, now).elapsed {
+            ..=0 => Err(Ending::new(Exit::Limit, Reached::Time(limit).to_string())),
+            left => Ok(next.into_iter().chain([now + left]).min()),
         }
-        Ok(Ok(next))
     }
 
     fn start_chores(&mut self, session: &Session) -> Result<()> {

@@ -218,7 +218,7 @@ impl Landing<'_> {
             .git
             .site
             .store
-            .job_with_key(&self.completion.call.key_for(&part))?
+            .job_with_key(&self.completion.check_key(&part, command))?
             .is_none_or(|job| job.exit_code.is_none())
         {
             self.git.run(Step::ShowTip { slot: slot.clone(), task: task.clone() }).await?;

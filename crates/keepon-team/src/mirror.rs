@@ -6,9 +6,11 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use keepon_store::{Agent, AgentId, Db, Kind, Letter, News, message_id};
+use keepon_store::{Agent, AgentId, Db, Letter, News, Standing, message_id};
 use serde::Serialize;
 use serde_json::{Value, json};
+
+const LOOKED_AT_IN_TURN: usize = 32;
 
 pub(crate) struct Mirror {
     root: PathBuf,
@@ -16,6 +18,8 @@ pub(crate) struct Mirror {
     board_version: Option<i64>,
     last_letter: i64,
     identities: HashMap<AgentId, String>,
+    standings: HashMap<AgentId, Standing>,
+    looked_at: usize,
 }
 
 impl Mirror {
@@ -26,6 +30,8 @@ impl Mirror {
             board_version: None,
             last_letter: 0,
             identities: HashMap::new(),
+            standings: HashMap::new(),
+            looked_at: 0,
         }
     }
 
@@ -50,11 +56,17 @@ impl Mirror {
         let letters = db.letters(&self.session, self.last_letter)?;
         let mut lines: HashMap<AgentId, String> = HashMap::new();
         letters.iter().for_each(|letter| *lines.entry(letter.agent).or_default() += &line(letter));
-        for agent in
-            db.present_agents(&self.session)?.iter().filter(|agent| matches!(agent.kind, Kind::Lead | Kind::Teammate))
-        {
-            self.update_agent(db, agent, lines.get(&agent.id).map_or("", String::as_str))?;
+        let standings = db.standings(&self.session)?;
+        // An edited profile or a deleted file changes no standing, so a few of the others are looked at in turn.
+        let first = self.looked_at % standings.len().max(1);
+        for (place, (id, standing)) in standings.iter().enumerate() {
+            let has_its_turn = (place + standings.len() - first) % standings.len() < LOOKED_AT_IN_TURN;
+            if has_its_turn || lines.contains_key(id) || self.standings.get(id) != Some(standing) {
+                self.update_agent(db, &db.agent(*id)?, lines.get(id).map_or("", String::as_str))?;
+            }
         }
+        self.looked_at = first + LOOKED_AT_IN_TURN;
+        self.standings = standings.into_iter().collect();
         self.last_letter = letters.last().map_or(self.last_letter, |letter| letter.id);
         Ok(())
     }

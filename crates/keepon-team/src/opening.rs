@@ -8,22 +8,28 @@ use keepon_tools::HookRun;
 use crate::crew::{Attendance, Team};
 use crate::{landing, schedules};
 
-pub(crate) async fn open(team: &Team, is_new: bool) -> Result<(), Halt> {
+/// How many hosts have got through this, so that one which follows a kill collects the same hooks.
+const OPENINGS: &str = "openings";
+
+pub(crate) async fn open(team: &Team) -> Result<(), Halt> {
     let (site, store) = (&team.site, &team.site.store);
     // A git step of the last host must end before any of this one's begins.
     let mut git = store.live_jobs(&team.session)?;
     git.retain(|job| job.kind == JobKind::Git);
     site.jobs.stop(&git).await?;
     let lead = store.lead(&team.session)?;
+    let openings: u64 = store.fact(lead.id, OPENINGS)?.unwrap_or(0);
+    let is_new = openings == 0;
     let source = if is_new { "startup" } else { "resume" };
     let run = HookRun {
         event: Event::SessionStart,
         agent: &lead,
-        key: &format!("start {:x}", fastrand::u128(..)),
+        key: &format!("start {} {openings}", lead.id),
         subject: &[source],
     };
     let hooks = site.run_hooks(run, |context| context.session_start(source)).await?;
     Ok(store.write(|tx| {
+        tx.set_fact(lead.id, OPENINGS, &(openings + 1))?;
         hooks.context.iter().try_for_each(|text| tx.post_quietly(lead.id, &News::notice(text)))?;
         if is_new {
             tell_of_open_tasks(tx, &lead)?;

@@ -2,9 +2,10 @@
 
 use keepon_store::{Agent, AgentId, Kind, Millis, News, Result, Session, State, Tx, millis};
 
-use crate::assignment::{assign, update_lead};
+use crate::assignment::assign;
 use crate::crew::Team;
 use crate::schedules;
+use crate::team_update::update_lead;
 
 pub(crate) struct Round {
     pub session: Session,
@@ -18,9 +19,10 @@ pub(crate) struct Round {
 pub(crate) fn round(team: &Team, tx: &Tx) -> Result<Round> {
     let (id, session) = (&team.session, tx.session(&team.session)?);
     let (mut cut, mut times) = (Vec::new(), Vec::new());
-    for agent in tx.agents_to_stop(id)? {
+    // A subagent shuts down with its caller.
+    for agent in tx.agents_to_stop(id)?.into_iter().filter(|agent| agent.parent.is_none() || agent.interrupted) {
         let family = tx.family(agent.id)?;
-        match agent.dismiss_at {
+        match agent.dismiss_at.filter(|_| agent.parent.is_none()) {
             Some(deadline) if deadline <= tx.now => shut_down(tx, &agent, is_busy(tx, &agent)?)?,
             Some(_) if !is_busy(tx, &agent)? => shut_down(tx, &agent, false)?,
             _ if agent.interrupted => interrupt(tx, &agent)?,
@@ -42,7 +44,8 @@ pub(crate) fn round(team: &Team, tx: &Tx) -> Result<Round> {
 
 /// Whether the agent is in a step, or a subagent of its is.
 fn is_busy(tx: &Tx, agent: &Agent) -> Result<bool> {
-    Ok(agent.state == State::Working || tx.family(agent.id)?.len() > 1)
+    let states = tx.family(agent.id)?.into_iter().map(|member| Ok(tx.agent(member)?.state));
+    Ok(states.collect::<Result<Vec<_>>>()?.contains(&State::Working))
 }
 
 fn shut_down(tx: &Tx, agent: &Agent, forced: bool) -> Result<()> {

@@ -1,15 +1,11 @@
-//! How a headless run ends once nothing can move, and `--check`, which may send the lead back first.
+//! How a headless run ends once nothing can move.
 
-use keepon_agent::{Halt, shorten};
-use keepon_jobs::Spec;
-use keepon_store::{Agent, Db, Ending, Exit, JobKind, NewJob, News, Result, Session, Status, Task};
-use serde::{Deserialize, Serialize};
+use keepon_agent::shorten;
+use keepon_store::{Db, Ending, Exit, Result, Session, Status, Task};
 
 use crate::assignment::{can_take, why_claiming_stopped};
-use crate::crew::Team;
 use crate::landing;
 
-const MAX_CHECK_ROUNDS: u32 = 3;
 const MOST_NAMED: usize = 10;
 
 /// Failures win over what is only blocked, but both are told.
@@ -54,7 +50,7 @@ fn left_over(db: &Db, session: &Session, unexplained: bool) -> Result<Vec<String
     let mut lines = Vec::new();
     for task in db.ready_tasks(1000)?.iter().filter(|task| nobody_for(task)) {
         lines.push(match task.needs.is_empty() {
-            true if unexplained => format!("task {} is ready, and there is no teammate to take it", task.id),
+            true if unexplained => format!("task {} is ready, and there is no teammate to take it. Pass --workers N, or name `agents` in .team/config.json", task.id),
             true => continue,
             false => format!("task {} needs {}, and no free teammate has that", task.id, task.needs.join(", ")),
         });
@@ -77,52 +73,4 @@ fn left_over(db: &Db, session: &Session, unexplained: bool) -> Result<Vec<String
         );
     }
     Ok(lines)
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Checks {
-    /// How many have been judged, which makes the next one's key.
-    judged: u64,
-    /// How often the lead has been sent back since a run last ended.
-    rounds: u32,
-    /// The command that passed last, and the session's steps then.
-    passed: Option<(String, u64)>,
-}
-
-/// Whether `--check` has yet to pass on the work as it stands.
-pub(crate) fn check_is_due(db: &Db, session: &Session) -> Result<bool> {
-    let Some(command) = session.flags.check.clone() else { return Ok(false) };
-    let checks: Checks = db.fact(db.lead(&session.id)?.id, "checks")?.unwrap_or_default();
-    Ok(checks.passed != Some((command, session.meter.steps)))
-}
-
-pub(crate) async fn run_check(team: &Team, lead: &Agent) -> Result<(), Halt> {
-    let (site, store, desk) = (&team.site, &team.site.store, team.site.project_desk());
-    let Some(command) = site.flags.borrow().check.clone() else { return Ok(()) };
-    let mut checks: Checks = store.fact(lead.id, "checks")?.unwrap_or_default();
-    let spec = Spec { sandbox: site.standing_sandbox(&desk), ..site.command(&desk, &command) };
-    let key = format!("check {} {} {command}", lead.id, checks.judged);
-    let finished =
-        site.jobs.verdict(lead, NewJob { key: &key, kind: JobKind::Check, command: &command, spec: &spec }).await?;
-    let failure = (!finished.passed()).then(|| format!("check `{command}` failed:\n{}", finished.report(12_000)));
-    let gives_up = failure.is_some() && checks.rounds >= MAX_CHECK_ROUNDS;
-    checks.judged += 1;
-    checks.rounds = if failure.is_none() || gives_up { 0 } else { checks.rounds + 1 };
-    store.write(|tx| {
-        checks.passed = finished.passed().then_some((command.clone(), tx.session(&lead.session)?.meter.steps));
-        tx.set_fact(lead.id, "checks", &checks)?;
-        match &failure {
-            None => tx.note(lead, format!("the check passed: {command}")),
-            Some(_) if gives_up => Ok(()),
-            Some(failure) => tx
-                .post(lead.id, &News::SentBack { text: format!("You are not done. The {failure}\nMend the cause.") })
-                .map(drop),
-        }
-    })?;
-    match failure.filter(|_| gives_up) {
-        Some(failure) => {
-            Err(Halt::failed(format!("after {MAX_CHECK_ROUNDS} rounds of mending, the {}", shorten(&failure, 3000))))
-        }
-        None => Ok(()),
-    }
 }

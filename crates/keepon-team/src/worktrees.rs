@@ -18,20 +18,13 @@ pub(crate) struct Worktrees {
     /// `None` until the session has a teammate.
     in_use: Cell<Option<bool>>,
     told_unchecked: Cell<bool>,
-    told_uncommitted: Cell<String>,
     /// The landing queue among this host's agents, first come first served.
     pub queue: tokio::sync::Mutex<()>,
 }
 
 impl Worktrees {
     pub fn new(site: Rc<Site>) -> Self {
-        Self {
-            site,
-            in_use: Cell::new(None),
-            told_unchecked: Cell::new(false),
-            told_uncommitted: Cell::default(),
-            queue: tokio::sync::Mutex::new(()),
-        }
+        Self { site, in_use: Cell::new(None), told_unchecked: Cell::new(false), queue: tokio::sync::Mutex::new(()) }
     }
 
     pub fn in_use(&self) -> bool {
@@ -75,13 +68,18 @@ impl Worktrees {
         let mut changed = off_thread(move || keepon_git::uncommitted(&project)).await.map_err(refusal)?;
         changed.retain(|path| !path.starts_with(".team/"));
         let files = keepon_agent::shorten(&changed.join(", "), 1000);
-        if files == self.told_uncommitted.replace(files.clone()) || files.is_empty() {
-            return Ok(());
-        }
         let text = format!(
             "Teammates' worktrees do not see these uncommitted changes, and a task that touches them cannot land: {files}"
         );
-        self.site.store.write(|tx| tx.note(lead, &text).and_then(|()| tx.post_quietly(lead.id, &News::notice(&text))))
+        self.site.store.write(|tx| {
+            let is_news = !files.is_empty() && tx.fact(lead.id, "uncommitted")?.as_ref() != Some(&files);
+            tx.set_fact(lead.id, "uncommitted", &files)?;
+            if is_news {
+                tx.note(lead, &text).and_then(|()| tx.post_quietly(lead.id, &News::notice(&text)))
+            } else {
+                Ok(())
+            }
+        })
     }
 
     /// Gives a teammate that has just taken `task` its slot.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use keepon_agent::{Answer, Halt, Invocation, Tool, ToolError};
 use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input};
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, Output, Trouble, Tx, refuse};
+use keepon_store::{Agent, Kind, Output, Trouble, Tx, refuse};
 
 use crate::permission::{ASKED, Admission, with_actions};
 use crate::{Desk, HookRun, Site};
@@ -47,8 +47,9 @@ impl Toolbox {
     fn offers(&self, agent: &Agent, name: &str, tool: &dyn Tool) -> bool {
         // A role's list was written for Claude Code's subagents, and a teammate cannot work without these.
         let is_needed = ["complete_task", "update_task", "send_message", "submit_plan"].contains(&name);
+        let ends_a_task = agent.kind == Kind::Teammate && name == "complete_task";
         tool.offered_to(agent)
-            && self.site.flags.borrow().tools.as_ref().is_none_or(|names| lists(names, name))
+            && (ends_a_task || self.site.flags.borrow().tools.as_ref().is_none_or(|names| lists(names, name)))
             && (is_needed || agent.profile.tools.as_ref().is_none_or(|names| lists(names, name)))
             && !lists(&agent.profile.without_tools, name)
             && !self.site.rules.hides(name)

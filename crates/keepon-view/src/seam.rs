@@ -108,7 +108,9 @@ pub enum Leave {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the interactive view needs a terminal. In a script or a pipe, use `keepon run \"PROMPT\"`")]
+    #[error(
+        "the interactive view needs a terminal. In a script or a pipe, use `keepon run \"PROMPT\"`, or `keepon log -f` to follow one"
+    )]
     NoTerminal,
     #[error("the terminal failed: {0}")]
     Terminal(#[from] std::io::Error),

@@ -225,9 +225,23 @@ impl Cli {
             Some((word, _)) if parsed.is_ok() => {
                 Err(Failure::usage(format!("flags go after the command: write `keepon {word}` and then the flags")))
             }
-            _ => Ok(parsed.unwrap_or_else(|error| error.exit())),
+            _ => parsed.map_err(|error| from_claude_code(&error).unwrap_or_else(|| error.exit())),
         }
     }
+}
+
+/// Names keepon's way to say a flag that Claude Code's users type from habit.
+fn from_claude_code(error: &clap::Error) -> Option<Failure> {
+    let flag = error.get(clap::error::ContextKind::InvalidArg)?.to_string();
+    let ours = match flag.as_str() {
+        "-p" | "--print" => "`keepon run PROMPT`",
+        "--permission-mode" => "--mode plan, ask, auto or bypass",
+        "--dangerously-skip-permissions" => "--mode bypass",
+        "--output-format" => "`keepon run --json`",
+        "--max-turns" => "--max-steps",
+        _ => return None,
+    };
+    Some(Failure::usage(format!("there is no flag {flag}; use {ours}")))
 }
 
 /// The command that `word` is, or nearly is.
@@ -270,6 +284,13 @@ mod tests {
         {
             assert_eq!(meant(word).as_deref(), command, "{word}");
         }
+    }
+
+    #[test]
+    fn a_flag_of_claude_code_is_answered_with_ours() {
+        let answer = |flag| from_claude_code(&Cli::try_parse_from(["keepon", flag, "x"]).err()?);
+        assert!(answer("-p").unwrap().message.contains("keepon run"));
+        assert!(answer("--nonsense").is_none());
     }
 
     #[test]

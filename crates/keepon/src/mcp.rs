@@ -28,6 +28,8 @@ pub fn list(place: &Place, trust: bool, format: Format) -> Result<u8, Failure> {
     });
     if format.json {
         out::json(&all)?;
+    } else if all.is_empty() && !loaded.gated.trusted {
+        out::say("No MCP server is in use. Those of this project need `keepon trust`.")?;
     } else if all.is_empty() {
         out::say("No MCP server is in use. Name some in the project's .mcp.json.")?;
     } else {

@@ -44,7 +44,11 @@ impl Place {
     }
 
     pub fn store(&self) -> Result<Store, Failure> {
-        Ok(Store::open(&self.state_folder()?, Rc::new(SystemClock))?)
+        let store = Store::open(&self.state_folder()?, Rc::new(SystemClock))?;
+        // A host adds the keys of the providers that the settings name.
+        let variables = keepon_settings::Settings::default().key_variables();
+        store.hide(variables.iter().filter_map(|name| self.env.get(name)).map(String::from));
+        Ok(store)
     }
 
     pub fn settings(&self, store: &Store, trust_all: bool) -> Result<Loaded, Failure> {

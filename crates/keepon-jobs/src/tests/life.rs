@@ -59,13 +59,12 @@ async fn environment_and_input(rig: &Rig) {
     let leaked = rustix::io::fcntl_dupfd_cloexec(fs::File::open("/dev/null").unwrap(), 200).unwrap();
     rustix::io::fcntl_setfd(&leaked, rustix::io::FdFlags::empty()).unwrap();
     let command = format!(
-        "echo \"$A $PAGER [$HOME$CARGO_PKG_NAME]\"; wc -c | tr -d ' '; printf 'a\\0b' >&2
+        "echo \"$A $PAGER [$CARGO_PKG_NAME]\"; wc -c | tr -d ' '; printf 'a\\0b' >&2
          grep -sao CARGO_PKG_NAME /proc/$PPID/environ; test -e /dev/fd/{} && echo leaked",
         std::os::fd::AsRawFd::as_raw_fd(&leaked)
     );
     let spec = Spec {
         env: vec![("A".into(), "one two".into())],
-        unset: vec!["HOME".into()],
         stdin: Some("x".repeat(300_000)),
         split_stderr: true,
         ..rig.bash(&command)

@@ -1,7 +1,7 @@
 //! Error texts as servers word them.
 
 use super::*;
-use crate::FaultKind::{Fatal, Image, OutputCap, Overflow, Overloaded, RateLimited, Thinking, Transient};
+use crate::FaultKind::{Account, Fatal, Image, OutputCap, Overflow, Overloaded, RateLimited, Thinking, Transient};
 use crate::fault::classify;
 
 #[test]
@@ -21,7 +21,7 @@ fn messages_are_classified() {
         (400, &format!("{vllm} 1000 input tokens (8000 > 8192 - 1000)."), cap(7192)),
         (400, &format!("{vllm} 8000 input tokens (8000 > 8192 - 8000)."), overflow(Some(8192))),
         (429, "Too many tokens: reduce the length of the messages", RateLimited),
-        (400, "You have reached your specified workspace API usage limits", Fatal),
+        (400, "You have reached your specified workspace API usage limits", Account),
         (400, "`thinking` blocks in the latest assistant message cannot be modified", Thinking),
         (400, "\"thinking.type.enabled\" is not supported for this model", Fatal),
         (404, "Item with id 'rs_1' not found", Thinking),
@@ -30,7 +30,7 @@ fn messages_are_classified() {
         (429, "Request too large for gpt-5 in organization o on tokens per min (TPM): Limit 30000", overflow(None)),
         (429, "Rate limit reached for gpt-5 in organization o on tokens per min (TPM): Limit 30000", RateLimited),
         (400, "Prompt exceeds max length", overflow(None)),
-        (429, "余额不足或无可用资源包,请充值。", Fatal),
+        (429, "余额不足或无可用资源包,请充值。", Account),
         (400, "Missing required parameter: 'input[1].id'.", Thinking),
         (503, "Loading model", Transient),
         (404, "model: nope", Fatal),
@@ -43,13 +43,13 @@ fn messages_are_classified() {
 #[test]
 fn bodies_of_every_shape_are_read() {
     for (status, body, kind) in [
-        (Some(429), json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), Fatal),
+        (Some(429), json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), Account),
         (Some(400), json!([{"error": {"message": "input is too long"}}]), Overflow { window: None }),
         (Some(400), json!({"error": {"type": "exceed_context_size_error", "n_ctx": 8}}), Overflow { window: Some(8) }),
-        (None, json!({"response": {"error": {"code": "insufficient_quota"}}}), Fatal),
+        (None, json!({"response": {"error": {"code": "insufficient_quota"}}}), Account),
         (None, json!({"type": "error", "code": "invalid_prompt"}), Fatal),
         (None, json!({"error": {"code": "server_is_overloaded"}}), Overloaded),
-        (Some(429), json!({"error": {"type": "exceeded_current_quota_error"}}), Fatal),
+        (Some(429), json!({"error": {"type": "exceeded_current_quota_error"}}), Account),
         (None, json!({"response": {"error": {"code": "data_residency_mismatch"}}}), Fatal),
         (None, json!({"error": {"code": 429}}), RateLimited),
         (None, json!({"error": "worker died"}), Transient),

@@ -98,7 +98,12 @@ async fn statuses_and_overflows_are_classified() {
         (Status::rate_limited().header("retry-after", "1.5"), FaultKind::RateLimited, "429", Some(1500)),
         (Status::overloaded().header("request-id", "r1"), FaultKind::Overloaded, "[request r1]", None),
         (Status::overloaded().header("x-should-retry", "false"), FaultKind::Fatal, "will not help", None),
-        (Status::new(401, "authentication_error", SECRET), FaultKind::Fatal, "[key]. Check the key in TEST_KEY", None),
+        (
+            Status::new(401, "authentication_error", SECRET),
+            FaultKind::Account,
+            "[key]. Check the key in TEST_KEY",
+            None,
+        ),
         (moved, FaultKind::Fatal, "Redirects are not followed", None),
     ] {
         let server = Server::start(move |_| status.clone().into()).unwrap();

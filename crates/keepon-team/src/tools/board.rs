@@ -73,8 +73,9 @@ impl Tool for CreateTasks {
             ..NewTask::default()
         };
         let batch: Vec<_> = call.args::<CreateArgs>()?.tasks.into_iter().map(new).collect();
-        if batch.is_empty() {
-            refuse!("`tasks` is empty: give at least one.");
+        // Serde also reads a task from an array, where the guard would not have seen its check.
+        if batch.is_empty() || !call.input["tasks"].as_array().into_iter().flatten().all(Value::is_object) {
+            refuse!("`tasks` must hold at least one task, and each as an object.");
         }
         if leads(call.agent) {
             self.0.worktrees.warn_of_uncommitted(call.agent).await?;

@@ -101,7 +101,7 @@ impl World {
         let (mut lives, mut calm_endings, mut dice) = (Vec::new(), 0, Rng::with_seed(self.scenario.seed));
         loop {
             let is_calm = self.server.asked.borrow().len() >= self.scenario.stormy_requests;
-            let ending = self.live(lives.is_empty(), dice.u64(..)).await?;
+            let ending = self.live(dice.u64(..)).await?;
             lives.push(ending.as_ref().map(|ending| ending.exit));
             ensure!(lives.len() <= MOST_HOSTS, "host after host gets nowhere: {ending:?}");
             if let Some(ending) = ending {
@@ -135,7 +135,7 @@ impl World {
     }
 
     /// Runs one host, with tasks and a connection of its own, and leaves nothing of it.
-    async fn live(self: &Rc<Self>, is_new: bool, seed: u64) -> Outcome<Option<Ending>> {
+    async fn live(self: &Rc<Self>, seed: u64) -> Outcome<Option<Ending>> {
         let clock = PausedClock { start: self.start, switch: Some(self.switch.clone()) };
         let (store, switch) = (Rc::new(Store::open(&self.home.join("state"), Rc::new(clock))?), self.switch.clone());
         store.observe(move |_| switch.committed());
@@ -144,7 +144,7 @@ impl World {
             tokio::select! {
                 biased;
                 () = self.switch.died.notified() => Ok(None),
-                ending = spawn_local(self.clone().host(store, is_new, seed)) => Ok(Some(ending??)),
+                ending = spawn_local(self.clone().host(store, seed)) => Ok(Some(ending??)),
                 () = sleep(LONGEST_RUN) => Err("the host hangs".into()),
             }
         };
@@ -156,7 +156,7 @@ impl World {
     }
 
     /// What `keepon run` does, from the flags to the ending.
-    async fn host(self: Rc<Self>, store: Rc<Store>, is_new: bool, seed: u64) -> Outcome<Ending> {
+    async fn host(self: Rc<Self>, store: Rc<Store>, seed: u64) -> Outcome<Ending> {
         let (session, start, flags) = (&self.session, self.home.join("project"), self.flags.borrow().clone());
         let loaded = keepon_settings::load(&self.env, &start, Trust::Digest(None))?;
         let project = Project { root: start.clone(), checkout: start.clone(), git_dir: None };
@@ -167,7 +167,6 @@ impl World {
         let parts = Parts {
             site: Rc::new(site),
             session: session.clone(),
-            is_new,
             attendance: Attendance::Headless,
             provider: self.server.clone(),
             more_tools: Vec::new(),

@@ -1,9 +1,13 @@
 //! `run` and `serve`: the answer on standard output, progress on standard error, and an exit status that is true.
 
+use std::fs;
 use std::io::{self, IsTerminal};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
+use std::pin::pin;
 use std::rc::Rc;
 
+use keepon_agent::Limits;
 use keepon_report::Report;
 use keepon_store::{Ending, Event, Exit, LEAD, Logged, SessionKind, Store};
 use keepon_team::Attendance;
@@ -21,6 +25,10 @@ const MAX_PROMPT_MIB: u64 = 8;
 pub fn run(place: Place, RunArgs { prompt, flags }: RunArgs) -> Result<u8, Failure> {
     let has_work = flags.continue_newest || flags.resume.is_some() || flags.team || flags.workers.is_some();
     let from_input = prompt.as_deref().map_or(!has_work && !io::stdin().is_terminal(), |prompt| prompt == "-");
+    // Reading it unasked could hang an unattended run on a pipe that nobody closes.
+    if !from_input && prompt.is_some() && fs::metadata("/dev/stdin").is_ok_and(|input| input.file_type().is_fifo()) {
+        out::note("standard input is not read beside a prompt; to send it, pipe all of the prompt to `keepon run -`");
+    }
     let prompt = if from_input { Some(input::read(Path::new("-"), MAX_PROMPT_MIB)?) } else { prompt };
     if prompt.as_ref().map_or(!has_work, |prompt| prompt.trim().is_empty()) {
         let ways = "`keepon run \"PROMPT\"`, `keepon run --continue`, or `keepon run --workers 2` to work the board";
@@ -34,7 +42,15 @@ pub fn serve(place: Place, flags: RunFlags) -> Result<u8, Failure> {
 }
 
 async fn host(place: &Place, flags: &RunFlags, prompt: Option<String>, attendance: Attendance) -> Result<u8, Failure> {
-    let launched = launch(Request { place, flags, prompt, attendance, watcher: Box::new(|_, _| {}) }).await?;
+    let mut stop = pin!(stop_signal()?);
+    let launched = tokio::select! {
+        biased;
+        launched = launch(Request { place, flags, prompt, attendance, watcher: Box::new(|_, _| {}) }) => launched?,
+        Ending { exit, why } = &mut stop => {
+            let way_on = if attendance == Attendance::Standing { "keepon serve" } else { "keepon run --continue" };
+            return Err(Failure { status: exit.code(), message: format!("{why} while starting\nTo go on: {way_on}") });
+        }
+    };
     launched.warnings.iter().for_each(out::note);
     let (store, session) = (Rc::clone(&launched.site.store), launched.session.clone());
     if attendance == Attendance::Standing {
@@ -42,13 +58,15 @@ async fn host(place: &Place, flags: &RunFlags, prompt: Option<String>, attendanc
     }
     let mut printer =
         Printer { store: &store, session: &session, json: flags.json, seen: launched.first_event, result: None };
-    let stop = stop_signal()?;
+    let limits = launched.site.settings.limits.clone();
     let ending = tokio::select! {
         biased;
         ending = launched.run(stop) => ending,
         never = printer.follow() => match never {},
     };
-    printer.finish(&ending);
+    let reached = store.session(&session).ok().and_then(|now| Limits::new(&now.flags, &limits).reached(&now.meter));
+    let higher = reached.filter(|_| ending.exit == Exit::Limit).map(|reached| format!(" {}", reached.twice_as_high()));
+    printer.finish(&ending, &higher.unwrap_or_default());
     Ok(ending.exit.code())
 }
 
@@ -106,7 +124,8 @@ impl Printer<'_> {
         }
     }
 
-    fn finish(mut self, ending: &Ending) {
+    /// `higher` is the flag that lifts a limit, if one was reached.
+    fn finish(mut self, ending: &Ending, higher: &str) {
         self.print();
         let result = self.result.take().unwrap_or_else(|| self.unstored_result(ending));
         if !self.json
@@ -121,7 +140,7 @@ impl Printer<'_> {
             _ => Ok(()),
         };
         if ending.exit != Exit::Done {
-            out::note(format!("keepon: {}\nTo go on: {}", ending.why, self.way_on()));
+            out::note(format!("keepon: {}\nTo go on: {}{higher}", ending.why, self.way_on()));
         }
     }
 

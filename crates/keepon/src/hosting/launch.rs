@@ -7,7 +7,7 @@ use std::rc::Rc;
 use keepon_mcp::Servers;
 use keepon_model::Http;
 use keepon_settings::Loaded;
-use keepon_store::{Bell, Ending, Exit, Flags, HostLock, Listener, News, Session, SessionKind, Store};
+use keepon_store::{Bell, Ending, Exit, Flags, HostLock, Listener, News, Session, SessionKind, Store, Tx};
 use keepon_team::{Attendance, Host, Parts, Watcher};
 use keepon_tools::{Folders, Site};
 use tokio::io::AsyncReadExt;
@@ -54,49 +54,49 @@ pub async fn launch(request: Request<'_>) -> Result<Launched, Failure> {
     let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, given, attendance)?);
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given.flags() };
     let kept = earlier.as_ref().map(|session| session.flags.clone());
-    let flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
-    let loaded = place.settings(&store, flags.trust)?;
+    let mut flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
+    let loaded = settings(place, &store, &mut flags)?;
     let (configs, mcp_warnings) = crate::mcp::configured(place, &loaded);
     let (site, warnings) = site(place, &store, earlier.as_ref(), loaded, flags)?;
     let prompt = prompt.map(|text| expand_command(&site, text)).transpose()?;
 
-    let (session, is_new) = match earlier {
-        Some(session) => (session.id, false),
-        None => create_session(&site, attendance)?,
-    };
     let bell = store.listen(Listener::Host)?;
-    // In one transaction, so that a `keepon stop` which sees the lock comes after the opening, which clears old ones.
-    let lock = store.write(|tx| {
-        let lock = tx.lock_session(&session)?;
-        tx.open_session(&session, &site.folders.start).map(|()| lock)
-    })?;
+    let opened = store.write(|tx| open(tx, &site, earlier, attendance, prompt))?;
     let (servers, failures) = Servers::start(configs, &place.project.checkout, &site.settings.key_variables()).await;
     let servers = Rc::new(servers);
     let parts = Parts {
         site: Rc::clone(&site),
-        session: session.clone(),
-        is_new,
+        session: opened.session.clone(),
         attendance,
         provider: Rc::new(Http::new()),
         more_tools: keepon_tools::mcp_tools(&servers),
         watcher,
         seed: fastrand::u64(..),
     };
-    match Host::new(parts).await.and_then(|host| admit(&site, &session, prompt).map(|()| host)) {
+    match Host::new(parts).await {
         Ok(host) => {
-            let warnings = [warnings, mcp_warnings, failures].concat();
+            let (Opened { session, lock, .. }, warnings) = (opened, [warnings, mcp_warnings, failures].concat());
             Ok(Launched { site, session, first_event, warnings, host, servers, bell, lock })
         }
         Err(keepon_store::Error::Refused(why)) => {
-            drop(lock);
-            let ending = Ending::new(Exit::Failed, &why);
-            store.write(
-                |tx| if is_new { tx.delete_session(&session) } else { tx.close_session(&session, &ending, "") },
-            )?;
+            store.write(|tx| opened.undo(tx, &why))?;
             Err(Failure::usage(why))
         }
         Err(error) => Err(error.into()),
     }
+}
+
+/// `--trust` holds for the rest of a session, but only while the project's files ask for the same things.
+fn settings(place: &Place, store: &Store, flags: &mut Flags) -> Result<Loaded, Failure> {
+    if flags.trust || flags.trusted.is_some() {
+        let all = place.settings(store, true)?;
+        flags.trust |= flags.trusted.as_ref() == Some(&all.gated.digest);
+        if flags.trust {
+            flags.trusted = Some(all.gated.digest.clone());
+            return Ok(all);
+        }
+    }
+    place.settings(store, false)
 }
 
 fn earlier_session(
@@ -105,7 +105,7 @@ fn earlier_session(
     flags: &RunFlags,
     attendance: Attendance,
 ) -> Result<Option<Session>, Failure> {
-    let kind = if attendance == Attendance::Standing { SessionKind::Serve } else { SessionKind::Run };
+    let kind = kind_of(attendance);
     let session = match &flags.resume {
         Some(id) => Some(place.session(store, Some(id))?),
         None if flags.continue_newest || kind == SessionKind::Serve => store.newest_session(kind)?,
@@ -153,21 +153,49 @@ fn expand_command(site: &Site, prompt: String) -> Result<String, Failure> {
     }
 }
 
-/// Also says whether the session is new: two `serve` that start together get the same one, which only one can lock.
-fn create_session(site: &Site, attendance: Attendance) -> keepon_store::Result<(String, bool)> {
-    let kind = if attendance == Attendance::Standing { SessionKind::Serve } else { SessionKind::Run };
-    site.store.write(|tx| match tx.newest_session(kind)? {
-        Some(session) if kind == SessionKind::Serve => Ok((session.id, false)),
-        _ => Ok((tx.create_session(kind, &site.folders.start, &site.flags.borrow())?.id, true)),
-    })
+/// A session that this process has locked.
+struct Opened {
+    session: String,
+    lock: HostLock,
+    /// `None` for a new session.
+    old_flags: Option<Flags>,
+    prompt: Option<i64>,
 }
 
-/// Stores the flags and the prompt, now that the host has accepted them.
-fn admit(site: &Site, session: &str, prompt: Option<String>) -> keepon_store::Result<()> {
-    site.store.write(|tx| {
-        tx.set_flags(session, &site.flags.borrow())?;
-        prompt.map_or(Ok(()), |text| tx.post(tx.lead(session)?.id, &News::prompt(text)).map(drop))
-    })
+/// All in one transaction: a kill cannot part a session from its prompt, a `keepon stop` that sees the lock comes after
+/// the opening, which clears old ones, and two `serve` that start together get the same session.
+fn open(
+    tx: &Tx,
+    site: &Site,
+    earlier: Option<Session>,
+    attendance: Attendance,
+    prompt: Option<String>,
+) -> keepon_store::Result<Opened> {
+    let (kind, flags) = (kind_of(attendance), site.flags.borrow());
+    let (session, old_flags) = match if kind == SessionKind::Serve { tx.newest_session(kind)? } else { earlier } {
+        Some(session) => (session.id, Some(session.flags)),
+        None => (tx.create_session(kind, &site.folders.start, &flags)?.id, None),
+    };
+    let lock = tx.lock_session(&session)?;
+    tx.open_session(&session, &site.folders.start)?;
+    tx.set_flags(&session, &flags)?;
+    let prompt = prompt.map(|text| tx.post(tx.lead(&session)?.id, &News::prompt(text))).transpose()?;
+    Ok(Opened { session, lock, old_flags, prompt })
+}
+
+fn kind_of(attendance: Attendance) -> SessionKind {
+    if attendance == Attendance::Standing { SessionKind::Serve } else { SessionKind::Run }
+}
+
+impl Opened {
+    /// The host has refused the flags, so neither they nor the prompt are kept.
+    fn undo(self, tx: &Tx, why: &str) -> keepon_store::Result<()> {
+        drop(self.lock);
+        let Some(flags) = self.old_flags else { return tx.delete_session(&self.session) };
+        self.prompt.map_or(Ok(()), |letter| tx.discard(letter))?;
+        tx.set_flags(&self.session, &flags)?;
+        tx.close_session(&self.session, &Ending::new(Exit::Failed, why), "")
+    }
 }
 
 impl Launched {
