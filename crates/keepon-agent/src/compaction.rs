@@ -63,13 +63,15 @@ impl Step<'_> {
         let kept = plan::last_steps(&self.history.messages, share, round >= MAX_ROUNDS);
         let prompts = plan::prompts(self.engine.store.prompts(self.agent.id)?, &kept, share);
         let summary = summary.map(|summary| shorten(&summary, share.max(4000)));
-        let head = head(summary.as_deref(), &prompts, &shorten(&self.around.restate(&self.agent)?, share.max(8000)));
+        let facts = shorten(&self.around.restate(&self.agent).await?, share.max(8000));
+        let head = head(summary.as_deref(), &prompts, &facts);
         let after = self.history.overhead_tokens() + tokens(head.len() as u64 + kept.iter().map(size).sum::<u64>());
         self.memo.compact_again_at = after + self.threshold() / 5;
         // A cap that came of a full window no longer holds, and a true one costs one request to learn again.
         self.memo.learned.output_cap = None;
         self.commit(|step, tx| {
             tx.rewrite_history(step.agent.id, Some(&head), &kept)?;
+            tx.estimate_context(step.agent.id, after)?;
             tx.log(
                 &step.agent,
                 &Event::Compaction { tokens_before: before, tokens_after: after, summarised: summary.is_some() },

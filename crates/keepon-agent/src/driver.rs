@@ -7,6 +7,7 @@ use std::rc::Rc;
 use keepon_model::{Provider, ToolSpec};
 use keepon_settings::{Recovery, Settings};
 use keepon_store::{Agent, AgentId, Db, Output, PendingCall, Store};
+use tokio::sync::Notify;
 
 use crate::gate::Gate;
 use crate::history::History;
@@ -22,6 +23,7 @@ pub struct Engine {
     pub(crate) recovery: Recovery,
     pub(crate) compact_at: u64,
     pub(crate) gate: Gate,
+    pub(crate) dismissals: Notify,
     pub(crate) dice: RefCell<fastrand::Rng>,
     /// A thousand teammates have one tool list between them.
     toolsets: RefCell<HashMap<i64, Rc<[ToolSpec]>>>,
@@ -35,6 +37,7 @@ impl Engine {
             recovery: settings.recovery.clone(),
             compact_at: settings.compact_at,
             gate: Gate::new(settings.team.max_requests),
+            dismissals: Notify::new(),
             dice: RefCell::new(fastrand::Rng::with_seed(seed)),
             toolsets: RefCell::default(),
         }
@@ -71,6 +74,11 @@ impl Engine {
     /// Resolves once no request is in flight, so that a run can end without dropping a reply that it has paid for.
     pub async fn requests_settled(&self) {
         self.gate.drained().await;
+    }
+
+    /// Has the agents that wait to send a request look whether they were asked to shut down.
+    pub fn announce_dismissal(&self) {
+        self.dismissals.notify_waiters();
     }
 
     /// Decides again inside the transaction: another process may have posted news since.

@@ -38,10 +38,9 @@ impl Step<'_> {
         loop {
             self.choose_model()?;
             let (engine, model) = (self.engine, Rc::clone(&self.model));
-            let pass = self.admit(&model).await?;
-            if engine.store.agent(self.agent.id)?.dismiss_at.is_some() {
+            let Some(pass) = self.unless_dismissed(self.admit(&model)).await?.transpose()? else {
                 return Ok(Exchanged::CalledOff);
-            }
+            };
             let outcome = self.send(messages.unwrap_or(&self.history.messages), &pass).await;
             engine.gate.record(&model.name(), outcome.as_ref().is_err_and(|fault| fault.kind == FaultKind::Overloaded));
             let fault = match outcome {
@@ -90,7 +89,25 @@ impl Step<'_> {
             }
             drop(pass);
             self.log_retry(fault.message, failures, wait)?;
-            sleep(wait).await;
+            if self.unless_dismissed(sleep(wait)).await?.is_none() {
+                return Ok(Exchanged::CalledOff);
+            }
+        }
+    }
+
+    /// Gives up `wait` as soon as the agent is asked to shut down, since no new request may follow it.
+    async fn unless_dismissed<T>(&self, wait: impl Future<Output = T>) -> Result<Option<T>, Halt> {
+        let is_dismissed = || Ok::<_, Halt>(self.engine.store.agent(self.agent.id)?.dismiss_at.is_some());
+        let dismissal = async {
+            while !is_dismissed()? {
+                self.engine.dismissals.notified().await;
+            }
+            Ok(None)
+        };
+        tokio::select! {
+            biased;
+            done = wait => Ok((!is_dismissed()?).then_some(done)),
+            dismissed = dismissal => dismissed,
         }
     }
 

@@ -53,6 +53,8 @@ pub(crate) struct Standing {
     pub empties: u32,
     /// The model has results or an unanswered prompt before it, so silence is no answer.
     pub owes_words: bool,
+    /// The history has a reply in it.
+    pub has_replied: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -68,6 +70,8 @@ pub(crate) enum Judgement {
     AskAgain,
     /// It is empty, and that ends the turn.
     Silence,
+    /// It is empty, like all before it: no work was done.
+    Mute,
     /// Drop it, compact and ask again.
     MakeRoom,
     Refused(String),
@@ -86,7 +90,8 @@ pub(crate) fn judge(reply: &Reply, standing: Standing) -> Judgement {
         Stop::Cut => Judgement::Continue { last: standing.continuations >= MAX_CONTINUATIONS },
         Stop::Finished if has_content => Judgement::Accept,
         Stop::Finished if standing.owes_words && standing.empties < MAX_EMPTIES => Judgement::AskAgain,
-        Stop::Finished => Judgement::Silence,
+        Stop::Finished if standing.has_replied => Judgement::Silence,
+        Stop::Finished => Judgement::Mute,
     }
 }
 

@@ -140,6 +140,7 @@ impl<'a> Step<'a> {
             empties: self.memo.empties,
             owes_words: self.memo.last_text.is_empty()
                 || last.is_none_or(|messages| messages[0].calls().next().is_some()),
+            has_replied: last.is_some(),
         };
         let newest =
             (self.model.api == Api::Anthropic).then(|| tokens(last.unwrap_or_default().iter().map(size).sum()));
@@ -207,7 +208,16 @@ impl<'a> Step<'a> {
                 tx.tell(&self.agent, EMPTY)?;
                 retry(&self.agent, "the reply was empty", self.memo.empties)
             }
-            Judgement::Silence => tx.set_phase(self.agent.id, Phase::Ending),
+            Judgement::Silence => {
+                if self.memo.empties > 0 {
+                    tx.note(&self.agent, "the model's replies stayed empty, so its turn ends without a word")?;
+                }
+                tx.set_phase(self.agent.id, Phase::Ending)
+            }
+            Judgement::Mute => {
+                let why = format!("{} gives only empty replies; try another --model", self.model.name());
+                self.abandon(tx, why, false)
+            }
             Judgement::MakeRoom => Ok(()),
             Judgement::Refused(why) => {
                 self.abandon(tx, format!("the model declined to answer ({why}); put the request another way"), false)

@@ -67,7 +67,7 @@ pub trait Surroundings {
     async fn end_turn(&self, agent: &Agent) -> Result<(), Halt>;
 
     /// What the records say of the agent's situation, which a summary must not be trusted with.
-    fn restate(&self, agent: &Agent) -> Result<String, Halt>;
+    async fn restate(&self, agent: &Agent) -> Result<String, Halt>;
 
     fn live(&self, agent: &Agent, live: Live<'_>);
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use crate::git::Git;
 
@@ -23,9 +23,14 @@ pub struct Project {
 }
 
 impl Project {
+    /// Like git, it does not climb into a folder that `GIT_CEILING_DIRECTORIES` lists.
     pub fn find(cwd: &Path) -> io::Result<Project> {
         let cwd = cwd.canonicalize()?;
-        let Some((checkout, own)) = cwd.ancestors().find_map(|dir| Some((dir.to_owned(), own_git_dir(dir)?))) else {
+        let listed = env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
+        let ceilings: Vec<_> =
+            env::split_paths(&listed).filter(|dir| dir.is_absolute()).flat_map(|dir| dir.canonicalize()).collect();
+        let mut folders = cwd.ancestors().take_while(|dir| *dir == cwd || !ceilings.iter().any(|top| top == dir));
+        let Some((checkout, own)) = folders.find_map(|dir| Some((dir.to_owned(), own_git_dir(dir)?))) else {
             return Ok(Project { root: cwd.clone(), checkout: cwd, git_dir: None });
         };
         Ok(match follow(&own.join("commondir"), "") {

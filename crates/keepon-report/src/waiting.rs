@@ -26,7 +26,8 @@ pub(crate) fn list(records: &Records, questions: &[Approval], status: Outcome) -
     if status == Outcome::Running {
         return all;
     }
-    let stuck = |task: &Task| Some(then_resume(format!("Task {} has not landed: {}", task.id, task.landing.as_ref()?)));
+    let stuck =
+        |task: &Task| Some(then_resume(format!("Task {} has not landed ({})", task.id, task.landing.as_ref()?)));
     let others = all.len();
     all.extend(records.own_tasks(Status::InProgress).filter_map(stuck));
     if all.len() == others && status != Outcome::Ended(Exit::Done) {

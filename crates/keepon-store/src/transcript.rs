@@ -88,4 +88,10 @@ impl Tx<'_> {
         }
         self.run("UPDATE agents SET window_start = ?, context_tokens = 0 WHERE id = ?", (start, agent)).map(drop)
     }
+
+    /// Stands for the size of a rewritten history until the provider has counted it.
+    pub fn estimate_context(&self, agent: AgentId, tokens: u64) -> Result<()> {
+        let tokens = u32::try_from(tokens).unwrap_or(u32::MAX);
+        self.run("UPDATE agents SET context_tokens = ? WHERE id = ?", (tokens, agent)).map(drop)
+    }
 }

@@ -11,7 +11,7 @@ use keepon_tools::{HookRun, Site, Toolbox};
 
 use crate::prompt::Prompter;
 use crate::worktrees::Worktrees;
-use crate::{restate, turn_end};
+use crate::{restate, turn_end, verdict};
 
 const TEAM_PATIENCE: Millis = 6 * 3600 * 1000;
 
@@ -98,8 +98,16 @@ impl Surroundings for Crew {
         turn_end::end_turn(&self.team, agent).await
     }
 
-    fn restate(&self, agent: &Agent) -> Result<String, Halt> {
-        Ok(restate::restate(&self.team, agent)?)
+    async fn restate(&self, agent: &Agent) -> Result<String, Halt> {
+        let site = &self.team.site;
+        let mut parts = Vec::new();
+        if agent.kind == Kind::Lead {
+            let key = format!("compact {} {}", agent.id, site.store.last_entry(agent.id)?);
+            let run = HookRun { event: Event::SessionStart, agent, key: &key, subject: &["compact"] };
+            parts = site.run_hooks(run, |context| context.session_start("compact")).await?.context;
+        }
+        parts.insert(0, restate::restate(&self.team, agent)?);
+        Ok(parts.join("\n\n").trim().into())
     }
 
     fn live(&self, agent: &Agent, live: Live<'_>) {
@@ -130,6 +138,7 @@ impl Crew {
                 && agent.phase == Phase::Idle
                 && (is_alone || store.last_entry(agent.id)? == 0);
             if let Some(why) = refusal.filter(|_| was_the_job && self.team.attendance == Attendance::Headless) {
+                store.write(|tx| verdict::record_refusal(tx, agent, &why))?;
                 return Err(Halt::failed(why));
             }
         }

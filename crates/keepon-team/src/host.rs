@@ -162,12 +162,16 @@ impl Host {
     fn round(&mut self) -> Result<Result<Option<Millis>, Ending>> {
         let team = Rc::clone(&self.team);
         let (site, store) = (&team.site, &team.site.store);
-        let upkeep::Round { session, cut, next, board_version } = store.write(|tx| upkeep::round(&team, tx))?;
+        let upkeep::Round { session, cut, dismissing, next, board_version } =
+            store.write(|tx| upkeep::round(&team, tx))?;
         if let Some(ending) = session.halt {
             return Ok(Err(ending));
         }
         site.flags.replace(session.flags.clone());
         cut.into_iter().for_each(|agent| self.chores.abort(&Chore::Agent(agent)));
+        if dismissing {
+            self.engine.announce_dismissal();
+        }
         let jobs = site.jobs.attend(&session.id)?;
         self.start_chores(&session)?;
         if team.attendance != Attendance::Headless {

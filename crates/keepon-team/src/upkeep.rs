@@ -11,6 +11,8 @@ pub(crate) struct Round {
     pub session: Session,
     /// Agents whose turns were cut, and whose loops must be dropped.
     pub cut: Vec<AgentId>,
+    /// An agent that was asked to shut down is still in a step.
+    pub dismissing: bool,
     /// When the next round is due, if nothing happens before.
     pub next: Option<Millis>,
     pub board_version: i64,
@@ -33,13 +35,14 @@ pub(crate) fn round(team: &Team, tx: &Tx) -> Result<Round> {
         }
         cut.extend(family);
     }
+    let dismissing = !times.is_empty();
     tx.expire_requests(id)?;
     times.extend(tx.next_request_deadline(id)?);
     times.extend(schedules::fire_due(team, tx)?);
     assign(team, tx, &session)?;
     update_lead(tx, &session)?;
     times.extend(shut_down_idle(tx, id, millis(team.site.settings.team.idle_timeout_s))?);
-    Ok(Round { session, cut, next: times.into_iter().min(), board_version: tx.board_version()? })
+    Ok(Round { session, cut, dismissing, next: times.into_iter().min(), board_version: tx.board_version()? })
 }
 
 /// Whether the agent is in a step, or a subagent of its is.

@@ -1,16 +1,28 @@
 //! How a headless run ends once nothing can move.
 
 use keepon_agent::shorten;
-use keepon_store::{Db, Ending, Exit, Result, Session, Status, Task};
+use keepon_store::{Agent, Db, Ending, Exit, Result, Session, Status, Task, Tx};
 
 use crate::assignment::{can_take, why_claiming_stopped};
 use crate::landing;
 
 const MOST_NAMED: usize = 10;
+const REFUSAL: &str = "refusal";
+
+/// The prompt that was the run's whole job never reached the lead. That stays the result until the lead hears more.
+pub(crate) fn record_refusal(tx: &Tx, lead: &Agent, why: &str) -> Result<()> {
+    tx.set_fact(lead.id, REFUSAL, &(tx.last_entry(lead.id)?, why))
+}
+
+fn standing_refusal(db: &Db, session: &Session) -> Result<Option<String>> {
+    let lead = db.lead(&session.id)?.id;
+    let Some((entry, why)) = db.fact::<(i64, String)>(lead, REFUSAL)? else { return Ok(None) };
+    Ok((db.last_entry(lead)? == entry).then_some(why))
+}
 
 /// Failures win over what is only blocked, but both are told.
 pub(crate) fn ending(db: &Db, session: &Session) -> Result<Ending> {
-    let (mut failed, mut blocked) = (Vec::new(), Vec::new());
+    let (mut failed, mut blocked) = (Vec::from_iter(standing_refusal(db, session)?), Vec::new());
     for open in db.open_approvals(Some(&session.id))? {
         let (id, summary) = (open.id, shorten(&open.summary, 600));
         blocked

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Halt, Invocation, Tool, ToolError};
-use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input};
+use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input, own_tool_names};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Kind, Output, Trouble, Tx, refuse};
 
@@ -15,10 +15,16 @@ pub struct Toolbox {
     tools: Vec<(String, Rc<dyn Tool>)>,
 }
 
+/// Claude Code's names count too, but not `Bash(git:*)`, which means less than a whole tool. `bash` is only itself.
+fn is_name_of(name: &str, tool: &str) -> bool {
+    let is_theirs = !name.contains('(') && name != "bash";
+    name.eq_ignore_ascii_case(tool) || (is_theirs && own_tool_names(name).contains(&tool))
+}
+
 /// Whether a list of names has this tool. `mcp__server` and `mcp__server__*` stand for all of a server's.
 fn lists(names: &[String], tool: &str) -> bool {
     names.iter().map(|name| name.trim_end_matches("__*")).any(|name| {
-        name.eq_ignore_ascii_case(tool)
+        is_name_of(name, tool)
             || (name.starts_with("mcp__") && tool.strip_prefix(name).is_some_and(|rest| rest.starts_with("__")))
     })
 }
@@ -30,9 +36,8 @@ impl Toolbox {
 
     /// Refuses a name in `--tools` that no tool has. An MCP server may only be down, so its names pass.
     pub fn check_names(&self, names: &[String]) -> Result<(), String> {
-        let is_unknown = |name: &&String| {
-            !name.starts_with("mcp__") && !self.tools.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
-        };
+        let is_unknown =
+            |name: &&String| !name.starts_with("mcp__") && !self.tools.iter().any(|(own, _)| is_name_of(name, own));
         let known = || self.tools.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
         names
             .iter()

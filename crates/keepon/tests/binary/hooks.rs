@@ -95,7 +95,20 @@ fn a_refused_prompt_is_never_sent_and_fails_the_run() {
     rig.model(steps([])).keepon(&["run", "My password."]).exits(1).says("No secrets.");
     rig.run(&[]).ok();
     rig.resume(&["My password."]).exits(1).says("No secrets.");
+    rig.resume(&[]).exits(1).says("No secrets.");
     assert_eq!(rig.server().count(), 1);
+    rig.resume(&["Something else."]).ok();
+}
+
+#[test]
+fn a_session_start_hook_speaks_again_after_a_compaction() {
+    let mut rig = hooked(&[("SessionStart", r#"grep -q '"source":"compact"' && echo "Use $((6*7)) spaces."; true"#)]);
+    rig.settings(json!({"compact_at": 8000})).model(steps([bash("seq 100000 103000"), bash("true")]));
+    rig.run(&[]).ok();
+    let requests = rig.requests();
+    let summary = requests.iter().position(|request| request.is_compaction()).unwrap();
+    let heard = [summary, summary + 1].map(|place| requests[place].heard().matches("Use 42 spaces.").count());
+    assert_eq!(heard, [0, 1]);
 }
 
 #[test]

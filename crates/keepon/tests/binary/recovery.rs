@@ -140,8 +140,18 @@ fn a_models_slips_get_results_that_say_what_to_mend() {
 #[test]
 fn an_empty_reply_is_asked_again_twice_at_most() {
     in_each_dialect(|mut rig| {
-        rig.model(steps([bash("true"), say(""), say(" \n"), Reply::default().thinking("Hm.").into()])).run(&[]).ok();
+        rig.model(steps([bash("true"), say(""), say(" \n"), Reply::default().thinking("Hm.").into()]));
+        rig.run(&[]).ok().says("without a word");
         assert_eq!(rig.server().count(), 4);
+    });
+}
+
+#[test]
+fn a_model_that_never_answers_fails_the_run() {
+    in_each_dialect(|mut rig| {
+        rig.model(|_| say("")).run(&[]).exits(1).says("only empty replies");
+        assert_eq!(rig.server().count(), 3);
+        assert_eq!(rig.model(|_| say("Here.")).resume(&[]).ok().out, "Here.\n");
     });
 }
 

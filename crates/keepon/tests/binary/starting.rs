@@ -72,6 +72,14 @@ fn refused_flags_leave_the_session_as_it_was() {
 }
 
 #[test]
+fn tools_can_be_named_as_in_claude_code() {
+    let mut rig = Rig::new();
+    rig.model(steps([])).run(&["--tools", "Read,Edit,bash"]).ok();
+    assert_eq!(rig.last_request().tools, ["bash", "read_file", "edit_file"]);
+    rig.run(&["--tools", "Bash(git:*)"]).exits(2).says("no tool `Bash(git:*)`");
+}
+
+#[test]
 fn uncommitted_changes_are_told_once_however_often_it_starts() {
     let mut rig = Rig::new();
     rig.write("draft.txt", "mine");

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use keepon_script::{Answer, Reply, Request};
+use keepon_script::{Answer, Reply, Request, Status};
 use serde_json::{Value, json};
 
-use crate::rig::{Brain, Rig, call, cast, say, script, steps, until, worker};
+use crate::rig::{Brain, Rig, bash, call, cast, say, script, steps, until, worker};
 
 fn rig() -> Rig {
     let mut rig = Rig::new();
@@ -74,6 +74,22 @@ fn an_answer_waits_for_the_job_that_was_started_for_it() {
     rig.open("go");
     host.wait().ok();
     assert_eq!(mail_of(&rig, "lead"), ["ada: Built."]);
+}
+
+#[test]
+fn a_teammate_that_waits_out_a_fault_shuts_down_at_once() {
+    let mut rig = rig();
+    let spawn = call("spawn_teammate", json!({"name": "ada", "prompt": "Look."}));
+    let lead = script([spawn, bash(&rig.gate("go")), call("request_shutdown", json!({"name": "ada"}))]);
+    let down = Status::new(503, "api_error", "Down").header("retry-after", "3600");
+    rig.settings(json!({"team": {"shutdown_grace_s": 3600}}));
+    rig.model(cast([("lead", lead), ("ada", steps([down.into()]))]));
+    let host = rig.start(&["run", "Go."]);
+    until("ada to wait", || host.err().contains("Down"));
+    rig.open("go");
+    host.wait().ok();
+    assert_eq!(rig.last_request().events("shutdown_ack")[0].attribute("forced"), Some("false"));
+    assert_eq!(rig.requests_of("ada").len(), 1);
 }
 
 #[test]

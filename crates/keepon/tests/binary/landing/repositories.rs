@@ -63,7 +63,8 @@ fn a_worktree_has_the_submodules() {
 #[test]
 fn with_no_git_the_team_works_in_the_folder() {
     let rig = rig_with_a_task();
-    fs::remove_dir_all(rig.project.join(".git")).unwrap();
+    // A repository at the rig's `GIT_CEILING_DIRECTORIES` is not the project's.
+    fs::rename(rig.project.join(".git"), rig.root.join(".git")).unwrap();
     rig.work_alone().ok().says("not a git repository");
     assert_eq!(rig.read("a.txt"), "a\n");
 }
