@@ -105,7 +105,7 @@ impl Step<'_> {
                     self.learn_window(window, estimate);
                 }
                 Exchanged::Rejected(Rejection::Thinking | Rejection::Image, _) => {}
-                Exchanged::GaveUp(_) | Exchanged::CalledOff => break,
+                Exchanged::Refused(_) | Exchanged::GaveUp(_) | Exchanged::CalledOff => break,
             }
         }
         Ok(None)

@@ -9,6 +9,7 @@ use keepon_settings::{Recovery, Settings};
 use keepon_store::{Agent, AgentId, Db, Output, PendingCall, Store};
 use tokio::sync::Notify;
 
+use crate::compaction::without_thinking;
 use crate::gate::Gate;
 use crate::history::History;
 use crate::next::{CallFacts, Facts, Next, next};
@@ -104,12 +105,16 @@ impl Engine {
     fn step<'a>(
         &'a self,
         around: &'a dyn Surroundings,
-        agent: Agent,
+        mut agent: Agent,
         history: &'a mut Option<History>,
     ) -> Result<Step<'a>, Halt> {
         let history = match history {
             Some(history) => history,
-            None => history.insert(self.blank_history(around, &agent)?),
+            None => {
+                let blank = self.blank_history(around, &agent)?;
+                agent = self.store.agent(agent.id)?;
+                history.insert(blank)
+            }
         };
         Step::new(self, around, agent, history)
     }
@@ -121,7 +126,16 @@ impl Engine {
                 break fixed;
             }
             let (system, tools) = around.compose(agent)?;
-            self.store.write(|tx| tx.fix_prompt(agent.id, &system, &tools))?;
+            self.store.write(|tx| {
+                // After a change of `--tools`, earlier thinking is signed with a prompt that is gone.
+                let entries = tx.entries(agent.id, agent.window_start)?;
+                let messages: Vec<_> = entries.into_iter().map(|entry| entry.message).collect();
+                let kept = without_thinking(&messages);
+                if kept != messages {
+                    tx.rewrite_history(agent.id, None, &kept)?;
+                }
+                tx.fix_prompt(agent.id, &system, &tools)
+            })?;
         };
         let mut toolsets = self.toolsets.borrow_mut();
         let tools = match toolsets.get(&toolset) {

@@ -18,7 +18,9 @@ pub(crate) enum Exchanged {
     Reply(Reply),
     /// The history must change first.
     Rejected(Rejection, Fault),
-    /// No further try can help.
+    /// It will not take this request.
+    Refused(Fault),
+    /// The outage has outlasted all tries.
     GaveUp(String),
     /// The agent was asked to shut down while it waited.
     CalledOff,
@@ -57,7 +59,7 @@ impl Step<'_> {
                 FaultKind::Thinking => return Ok(Exchanged::Rejected(Rejection::Thinking, fault)),
                 FaultKind::Image => return Ok(Exchanged::Rejected(Rejection::Image, fault)),
                 FaultKind::Account => return Err(Halt::failed(fault)),
-                FaultKind::Fatal => return Ok(Exchanged::GaveUp(fault.message)),
+                FaultKind::Fatal => return Ok(Exchanged::Refused(fault)),
                 FaultKind::OutputCap { most } => {
                     refusals += 1;
                     let lower =

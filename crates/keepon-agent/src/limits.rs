@@ -36,12 +36,12 @@ impl Limits {
 }
 
 impl Reached {
-    /// The flag that allows as much again.
-    pub fn twice_as_high(self) -> String {
+    /// The flag that allows as much again as was used.
+    pub fn twice_as_high(self, used: &Meter) -> String {
         match self {
             Self::Cost { spent, .. } => format!("--max-cost {:.2}", (spent * 2.0).max(0.01)),
-            Self::Steps(limit) => format!("--max-steps {}", limit.saturating_mul(2)),
-            Self::Time(limit) => format!("--max-time {}s", (limit / 500).max(1)),
+            Self::Steps(_) => format!("--max-steps {}", used.steps.saturating_mul(2).max(1)),
+            Self::Time(_) => format!("--max-time {}s", (used.elapsed / 500).max(1)),
         }
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Memo {
     /// Empty replies in a row.
     pub empties: u32,
     pub repeats: Repeats,
+    /// The last request ended the run, since the provider refused it.
+    pub refused: bool,
     /// What a server has said of its real limits.
     pub learned: Learned,
     /// The newest reply's entry, and the server's count of tokens up to it.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use keepon_model::{Api, Block, Fault, Message, Model, Reply};
+use keepon_model::{Api, Block, Fault, Message, Model, Reply, Usage};
 use keepon_store::{Agent, Event, News, Phase, Trouble, Tx};
 
 use crate::compaction;
@@ -72,7 +72,7 @@ impl<'a> Step<'a> {
                     self.strip(rejection, &fault)?;
                     continue;
                 }
-                Exchanged::Rejected(_, fault) => return Err(Halt::failed(fault)),
+                Exchanged::Rejected(_, fault) | Exchanged::Refused(fault) => return self.refused(fault),
                 Exchanged::GaveUp(why) => return Err(Halt::failed(why)),
                 Exchanged::CalledOff => return Ok(()),
             };
@@ -88,6 +88,14 @@ impl<'a> Step<'a> {
                 return self.commit(|step, tx| step.abandon(tx, why, false));
             }
         }
+    }
+
+    fn refused(&mut self, fault: Fault) -> Result<(), Halt> {
+        if std::mem::replace(&mut self.memo.refused, true) && self.terms.expendable {
+            return self.commit(|step, tx| step.abandon(tx, fault.message, false));
+        }
+        self.commit(|_, _| Ok(()))?;
+        Err(Halt::failed(fault))
     }
 
     /// Delivers the inbox and applies the repeat guard. Returns whether a request is to follow.
@@ -159,6 +167,7 @@ impl<'a> Step<'a> {
             other => (other, None),
         };
         self.commit(|step, tx| {
+            step.memo.refused = false;
             step.charge(tx, &reply)?;
             // The turn may have been cut while the request was in flight.
             if tx.agent(step.agent.id)?.phase == Phase::Open { step.apply(tx, judgement, reply) } else { Ok(()) }
@@ -248,8 +257,13 @@ impl<'a> Step<'a> {
         self.commit(|step, tx| tx.rewrite_history(step.agent.id, None, &kept))
     }
 
+    /// A server that counts no tokens is charged by estimate, or a cost limit would never be reached.
     pub fn charge(&self, tx: &Tx, reply: &Reply) -> keepon_store::Result<()> {
-        tx.charge(&self.agent, &self.model.name(), reply.usage, self.model.cost(reply.usage))
+        let usage = match reply.usage == Usage::default() {
+            true => Usage { input: self.estimate(), output: tokens(size(&reply.message)), ..reply.usage },
+            false => reply.usage,
+        };
+        tx.charge(&self.agent, &self.model.name(), usage, self.model.cost(usage))
     }
 
     /// Commits `work` with the memo, and reads back what it did to the history.

@@ -37,6 +37,8 @@ pub struct Terms {
     pub limits: Limits,
     /// How long to outlast a provider's faults, at the least.
     pub patience: Millis,
+    /// A request that is refused again after a resume ends only the turn: nobody could put it another way.
+    pub expendable: bool,
 }
 
 /// What is not stored, for whoever watches.

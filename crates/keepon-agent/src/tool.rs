@@ -18,6 +18,11 @@ pub trait Tool {
         false
     }
 
+    /// The name that rules may know it by, if the model is given a shorter or plainer one.
+    fn full_name(&self) -> Option<String> {
+        None
+    }
+
     /// Whether this agent gets the tool at all.
     fn offered_to(&self, _agent: &Agent) -> bool {
         true

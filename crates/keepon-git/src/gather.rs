@@ -8,7 +8,7 @@ use crate::git::{Git, full_ref};
 use crate::name::task_branch;
 use crate::slot::Slot;
 use crate::status::Status;
-use crate::{conflict, submodule};
+use crate::{conflict, copies, submodule};
 
 /// A file that shows an operation under way, and the command that ends it without touching HEAD or the files.
 const OPERATIONS: &[(&str, &[&str])] = &[
@@ -34,6 +34,7 @@ pub(crate) fn gather(slot: &Slot, task: &str, status: &Status) -> Result<()> {
     let linked = submodule::undeclared(git)?;
     let changed = !status.changed.is_empty() || !linked.is_empty();
     if changed || status.head.is_none() || slot.own.join("MERGE_HEAD").exists() {
+        copies::drop_exposed(slot)?;
         submodule::commit_changes(git, status, &branch, &message)?;
         linked.iter().chain(&status.untracked_folders).try_for_each(|folder| open_inner_repository(git, folder))?;
         git.commit_all(&message)?;

@@ -3,7 +3,9 @@
 //! The host owns the queue, the checks and the records. This crate gives it [`Step`]s that can each be run again
 //! after a kill, and [`Project`], which finds the repository without starting a process.
 
+mod basis;
 mod conflict;
+mod copies;
 mod error;
 mod gather;
 mod git;

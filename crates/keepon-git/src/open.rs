@@ -1,16 +1,13 @@
 //! Gives a slot to a task.
 
-use std::fs;
 use std::path::Path;
 
-use crate::error::{At, Error, Result};
-use crate::git::{path, records};
+use crate::error::{Error, Result};
 use crate::name::task_branch;
-use crate::project::own_git_dir;
 use crate::record::{Phase, Record, entries};
 use crate::slot::{Slot, branch_lock, clear_stale_lock, registration, resolve};
 use crate::step::{Held, Outcome};
-use crate::{prepare, release};
+use crate::{basis, copies, prepare, release};
 
 pub(crate) fn open(held: &Held, path: &Path, task: &str, copy: &[String]) -> Result<Outcome> {
     let mut slot = Slot::find_or_make(held, path)?;
@@ -43,9 +40,12 @@ fn switch(slot: &mut Slot, task: &str, copy: &[String]) -> Result<bool> {
     slot.enter(Phase::Idle)?;
     clear_stale_lock(&branch_lock(&held.repo.git_dir, &branch))?;
     slot.check_out(&["--no-track", "-B", &branch, &kept.as_ref().unwrap_or(&tip).commit])?;
-    if slot.record.fresh {
-        copy_ignored(slot, copy)?;
+    if kept.is_none() {
+        basis::forget(held, task)?;
+        basis::note(held, task, &tip.commit)?;
     }
+    slot.record.copy = copy.to_vec();
+    copies::bring(slot)?;
     // Last, so that a copied secret which the branch does not ignore can never be committed.
     slot.git.clean()?;
     slot.record.fresh = false;
@@ -63,32 +63,6 @@ fn take_from_other_slots(slot: &Slot, task: &str) -> Result<()> {
             other.phase = Phase::Making;
             other.fresh = true;
             other.store(&slot.held.repo.git_dir)?;
-        }
-    }
-    Ok(())
-}
-
-fn copy_ignored(slot: &Slot, globs: &[String]) -> Result<()> {
-    let root = &slot.held.repo.root;
-    let globs = globs.iter().map(|glob| glob.trim_matches('/')).filter(|glob| !glob.is_empty());
-    let patterns: Vec<_> = globs.flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")]).collect();
-    if patterns.is_empty() || own_git_dir(root).is_none() {
-        return Ok(());
-    }
-    let mut args = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
-    args.extend(patterns.iter().map(String::as_str));
-    for name in records(&slot.git.in_checkout(root).run(&args)?).map(path) {
-        let (from, to) = (root.join(&name), slot.path().join(&name));
-        if to.symlink_metadata().is_ok() {
-            continue;
-        }
-        to.parent().map_or(Ok(()), fs::create_dir_all).at(&to)?;
-        match fs::read_link(&from) {
-            // A link that leads out of the project is relative to the wrong folder in a slot.
-            Ok(target) if resolve(&from).starts_with(root) => std::os::unix::fs::symlink(target, &to).at(&to)?,
-            Ok(_) => std::os::unix::fs::symlink(resolve(&from), &to).at(&to)?,
-            Err(_) if from.is_file() => fs::copy(&from, &to).map(drop).at(&from)?,
-            Err(_) => {}
         }
     }
     Ok(())

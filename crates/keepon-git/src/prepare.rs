@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::conflict;
 use crate::error::{Error, Result};
 use crate::gather::{gather, merge};
 use crate::git::Branch;
@@ -11,6 +10,7 @@ use crate::record::Phase;
 use crate::slot::Slot;
 use crate::status::Status;
 use crate::step::{Held, Outcome};
+use crate::{basis, conflict};
 
 pub(crate) fn prepare(held: &Held, path: &Path, task: &str, subject: &str) -> Result<Outcome> {
     let slot = Slot::of_task(held, path, task)?.filter(|slot| slot.record.is_open_for(task));
@@ -34,8 +34,10 @@ pub(crate) fn prepare(held: &Held, path: &Path, task: &str, subject: &str) -> Re
     if !files.is_empty() {
         return Ok(Outcome::Conflict { files });
     }
-    if base.as_ref() != Some(&tip.commit) {
-        let unmerged = merge(&slot, &task_branch(task), &tip.commit)?;
+    let theirs = basis::to_merge(held, task, &tip, &work, base.as_deref())?;
+    if base.as_ref() != Some(&theirs) {
+        basis::note(held, task, &theirs)?;
+        let unmerged = merge(&slot, &task_branch(task), &theirs)?;
         if !unmerged.is_empty() {
             return Ok(Outcome::Conflict { files: conflict::unmended(&mut slot, &unmerged)? });
         }
@@ -48,9 +50,10 @@ pub(crate) fn prepare(held: &Held, path: &Path, task: &str, subject: &str) -> Re
     let candidate = (work.tree != tip.tree).then(|| commit_tree(held, &work, &tip, &message)).transpose()?;
     let task = task.to_owned();
     slot.enter(Phase::Checking { task, head: work.commit, candidate: candidate.clone(), passed: false })?;
+    let (tip, lock_files) = (tip.commit, slot.lock_files()?);
     Ok(match candidate {
-        Some(commit) => Outcome::Candidate { commit, tip: tip.commit, lock_files: slot.lock_files()? },
-        None => Outcome::Empty { tip: tip.commit },
+        Some(commit) => Outcome::Candidate { commit, tip, lock_files },
+        None => Outcome::Empty { tip, lock_files },
     })
 }
 

@@ -39,6 +39,11 @@ impl Project {
         })
     }
 
+    /// The main checkout, or this one if the repository is bare.
+    pub fn main(&self) -> &Path {
+        if self.git_dir.as_ref() == Some(&self.root) { &self.checkout } else { &self.root }
+    }
+
     /// The branch that is checked out in `checkout`.
     pub fn branch(&self) -> Option<String> {
         let mut head = fs::read_to_string(own_git_dir(&self.checkout)?.join("HEAD")).ok()?;

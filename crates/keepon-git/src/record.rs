@@ -44,11 +44,13 @@ pub(crate) struct Record {
     /// Nobody has been told yet that the worktree is new.
     pub fresh: bool,
     pub conflicts: Vec<Conflict>,
+    /// The globs of the ignored files that were copied in.
+    pub copy: Vec<String>,
 }
 
 impl Record {
     pub fn new(slot: &Path, phase: Phase) -> Record {
-        Record { slot: slot.to_owned(), phase, fresh: true, conflicts: Vec::new() }
+        Record { slot: slot.to_owned(), phase, fresh: true, conflicts: Vec::new(), copy: Vec::new() }
     }
 
     /// Files of an unknown owner are given a task of their own, so that they end up on a branch.
@@ -104,7 +106,7 @@ pub(crate) fn rescue_task(slot: &Path) -> String {
     format!("rescued-{}", digest(slot.as_os_str().as_bytes()))
 }
 
-fn folder(git_dir: &Path) -> PathBuf {
+pub(crate) fn folder(git_dir: &Path) -> PathBuf {
     git_dir.join("keepon-slots")
 }
 

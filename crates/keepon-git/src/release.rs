@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::basis;
 use crate::error::{Error, Result};
 use crate::gather::gather;
 use crate::git::{Branch, full_ref};
@@ -59,7 +60,8 @@ fn drop_if_empty(held: &Held, task: &str) -> Result<bool> {
 }
 
 fn drop_branch(held: &Held, task: &str, work: &Branch) -> Result<()> {
-    held.git.run(&["update-ref", "-d", &full_ref(&task_branch(task)), &work.commit]).map(drop)
+    held.git.run(&["update-ref", "-d", &full_ref(&task_branch(task)), &work.commit])?;
+    basis::forget(held, task)
 }
 
 pub(crate) fn finish(held: &Held, path: &Path, task: &str, commit: Option<&str>) -> Result<Outcome> {

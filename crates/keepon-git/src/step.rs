@@ -33,8 +33,8 @@ pub struct Repo {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub enum Step {
-    /// Makes or repairs the worktree and puts it on the task's branch; a new one gets the ignored files that the globs
-    /// of `copy` name. A slot that is open for this task already is left as it is. Gives `Opened`.
+    /// Makes or repairs the worktree and puts it on the task's branch, with the ignored files that the globs of
+    /// `copy` name. A slot that is open for this task already is left as it is. Gives `Opened`.
     Open { slot: PathBuf, task: String, copy: Vec<String> },
     /// Commits what is left to the task's branch, and frees the branch. Gives `Saved`.
     Save { slot: PathBuf, task: String },
@@ -84,6 +84,7 @@ pub enum Outcome {
     /// The task changes nothing.
     Empty {
         tip: String,
+        lock_files: String,
     },
     Swept,
     Landed,

@@ -22,6 +22,8 @@ pub enum Action<'a> {
     },
     Mcp {
         name: &'a str,
+        /// As the server spells it, before it was made fit for a model.
+        full_name: &'a str,
         read_only: bool,
     },
     Agent {
@@ -73,10 +75,10 @@ pub fn decide(scene: &Scene, action: &Action) -> Verdict {
         Action::Edit(path) => edit(scene, &scene.cwd.join(path)),
         Action::Command { command, unsandboxed } => command::decide(scene, command, unsandboxed),
         Action::Fetch { url } => fetch(scene, url),
-        Action::Mcp { name, read_only } => {
-            let tool = canonical(name);
+        Action::Mcp { name, full_name, read_only } => {
+            let names = [name, full_name].map(canonical);
             let free = if read_only { Mode::Plan } else { Mode::Bypass };
-            by_name(scene, name, name, free, |rule| rule.names_tool(&tool))
+            by_name(scene, name, name, free, |rule| names.iter().any(|tool| rule.names_tool(tool)))
         }
         Action::Agent { name } => by_name(scene, &format!("the agent {name}"), "Agent", Mode::Plan, |rule| {
             rule.names_tool("agent")

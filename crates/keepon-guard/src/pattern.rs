@@ -141,6 +141,14 @@ impl PathPattern {
                 dirs.push(scene.disk.resolve(&base.join(&self.fixed)));
             }
         }
+        // What a teammate writes in its worktree lands at the same place in the project.
+        if self.shuts && matches!(self.anchor, Anchor::Absolute) {
+            let project = scene.disk.resolve(scene.project);
+            let inside: Vec<PathBuf> = dirs.iter().flat_map(|dir| dir.strip_prefix(&project)).map(Into::into).collect();
+            for workspace in [scene.workspace.into(), scene.disk.resolve(scene.workspace)] {
+                dirs.extend(inside.iter().map(|rest| tidy(&workspace.join(rest))));
+            }
+        }
         dirs.sort();
         dirs.dedup();
         let spared = if matches!(self.anchor, Anchor::Outside) { vec![scene.workspace, scene.project] } else { vec![] };

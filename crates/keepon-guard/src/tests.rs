@@ -216,7 +216,7 @@ fn denied_files_stay_shut() {
 #[test]
 fn other_tools_go_by_name() {
     let fetch = |url| [Action::Fetch { url }];
-    let mcp = |name, read_only| [Action::Mcp { name, read_only }];
+    let mcp = |name, read_only| [Action::Mcp { name, full_name: name, read_only }];
     let other = |tool, changes| [Action::Other { tool, changes }];
     let rules =
         ["-WebFetch(domain:*.Bad.test)", "+mcp__db", "-mcp__db__drop", "+mcp__*", "-Task(Explore)", "?CronCreate"];
@@ -312,4 +312,15 @@ fn ordinary_lines_need_no_question_together() {
     let mut random = fastrand::Rng::with_seed(3);
     let script = |_| [(); 3].map(|()| lines[random.usize(..lines.len())]).join("⏎");
     World::new(Mode::Auto, &[]).commands(Allowed, &(0..600).map(script).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn a_rule_holds_under_a_tools_full_name_and_in_a_worktree() {
+    let shortened = Action::Mcp { name: "mcp__db__drop_0a1b2c3d", full_name: "mcp__db__drop.all", read_only: true };
+    let mut world = World::new(Mode::Bypass, &["-mcp__db__drop.all"]);
+    world.check(Denied, [shortened]);
+    world.rules =
+        rules(&[&format!("-Edit(/{}/conf/**)", world.project.display())], &world.project, &world.home).unwrap();
+    world.workspace = world.home.join("slot");
+    world.edits(Denied, "conf/a").edits(Allowed, "src/a");
 }

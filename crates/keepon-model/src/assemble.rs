@@ -70,7 +70,7 @@ fn is_error(event: &Value) -> bool {
         || event["object"] == "error"
         || event["response"]["status"] == "failed"
         || matches!(string(&event["type"]), "error" | "response.failed")
-        || matches!(finish_reason, "error" | "network_error" | "insufficient_system_resource")
+        || matches!(finish_reason, "error" | "abort" | "network_error" | "insufficient_system_resource")
 }
 
 fn broken(model: &Model, error: sse_stream::Error) -> Fault {

@@ -36,8 +36,9 @@ const BEFORE_WINDOW: &[&str] = &[
     " >",
 ];
 
-const BUDGET_FIELDS: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens", "completion tokens"];
-const BEFORE_CAP: &[&str] = &["supports at most", "is [1,", "less than or equal to", "<=", " >"];
+const BUDGET_FIELDS: &[&str] =
+    &["max_tokens", "max_completion_tokens", "max_output_tokens", "completion tokens", "maximum tokens you"];
+const BEFORE_CAP: &[&str] = &["supports at most", "[1,", "model limit of", "less than or equal to", "<=", " >"];
 
 pub(crate) fn overflows(text: &str) -> bool {
     OVERFLOWS.iter().any(|phrase| text.contains(phrase))
@@ -52,6 +53,10 @@ pub(crate) fn output_cap(text: &str) -> Option<FaultKind> {
     let cap = |most: Option<u64>| FaultKind::OutputCap { most: most.and_then(|most| u32::try_from(most).ok()) };
     if overflows(text) {
         // Some servers want the prompt and the budget to fit together.
+        if let Some(budget) = refused_budget(text) {
+            // A prompt is compacted before it takes four fifths of the window.
+            return (budget > window(text)? / 5 && budget / 2 >= LEAST_USEFUL_OUTPUT).then(|| cap(None));
+        }
         let prompt = number_after(text, &["exceed context limit", "your request has"])
             .or_else(|| number_after(text, &["tokens ("]).filter(|_| text.contains("in the messages")))?;
         let room = window(text)?.checked_sub(prompt)?;
@@ -63,6 +68,13 @@ pub(crate) fn output_cap(text: &str) -> Option<FaultKind> {
     let most = number_after(text, BEFORE_CAP);
     let too_large = ["too large", "exceeds", "above maximum"].iter().any(|phrase| text.contains(phrase));
     (most.is_some() || too_large).then(|| cap(most))
+}
+
+/// The output budget, from servers that name it beside a prompt whose size they only guess: vLLM and OpenRouter.
+fn refused_budget(text: &str) -> Option<u64> {
+    let before =
+        [" output tokens and your prompt", " in the output"].iter().find_map(|phrase| text.split_once(phrase))?.0;
+    before.rsplit([' ', '(']).next()?.parse().ok()
 }
 
 /// The number that directly follows the first of `phrases` to have one.

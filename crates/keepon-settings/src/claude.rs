@@ -14,10 +14,23 @@ type Object = Map<String, Value>;
 const MAX_STATE: u64 = 128 * file::MIB;
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "an object")]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
 struct SettingsFile {
     permissions: Option<Permissions>,
     hooks: Option<Object>,
+    disable_all_hooks: bool,
+    disabled_mcpjson_servers: Vec<String>,
+}
+
+/// What a file of Claude Code's takes away from other files.
+#[derive(Default)]
+pub(crate) struct Curbs {
+    /// `defaultMode`, which can only tighten.
+    pub mode: Option<Mode>,
+    /// `disableAllHooks`. `None` for keepon's own files, which it does not reach.
+    pub hooks_off: Option<bool>,
+    /// `disabledMcpjsonServers`.
+    pub servers_off: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -39,9 +52,10 @@ struct Servers<'a> {
     projects: HashMap<String, &'a RawValue>,
 }
 
-/// A settings file in the shape of keepon's own, and its `defaultMode`.
-pub(crate) fn settings(path: &Path) -> Result<(Value, Option<Mode>), Error> {
-    let SettingsFile { permissions, hooks } = file::parse(path, &file::read(path, file::MAX_SETTINGS)?)?;
+/// A settings file in the shape of keepon's own.
+pub(crate) fn settings(path: &Path) -> Result<(Value, Curbs), Error> {
+    let SettingsFile { permissions, hooks, disable_all_hooks, disabled_mcpjson_servers } =
+        file::parse(path, &file::read(path, file::MAX_SETTINGS)?)?;
     let Permissions { allow, ask, deny, additional_directories, default_mode } = permissions.unwrap_or_default();
     let mode = match default_mode.as_deref() {
         Some("plan") => Some(Mode::Plan),
@@ -50,7 +64,8 @@ pub(crate) fn settings(path: &Path) -> Result<(Value, Option<Mode>), Error> {
         _ => None,
     };
     let permissions = json!({"allow": allow, "ask": ask, "deny": deny, "writable": additional_directories});
-    Ok((json!({"permissions": permissions, "hooks": hooks.unwrap_or_default()}), mode))
+    let curbs = Curbs { mode, hooks_off: Some(disable_all_hooks), servers_off: disabled_mcpjson_servers };
+    Ok((json!({"permissions": permissions, "hooks": hooks.unwrap_or_default()}), curbs))
 }
 
 /// The servers of a project's `.mcp.json`.

@@ -7,6 +7,7 @@ mod error;
 mod file;
 mod load;
 mod mode;
+mod project;
 mod resolve;
 mod settings;
 #[cfg(test)]
@@ -16,8 +17,9 @@ mod trust;
 pub use check::{check_agent_name, schema};
 pub use env::Env;
 pub use error::Error;
-pub use load::{Loaded, RuleKind, RuleText, load, project_config, roster};
+pub use load::{Loaded, RuleKind, RuleText, load, roster};
 pub use mode::Mode;
+pub use project::ProjectFiles;
 pub use settings::{
     Jobs, Limits, Member, ModelSettings, Permissions, PriceSettings, ProviderSettings, Recovery, Settings, Team,
 };

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::check::read_checked;
+use crate::project::CONFIG as PROJECT_CONFIG;
 use crate::trust::Gate;
-use crate::{Env, Error, Gated, Member, Mode, Settings, Trust, claude};
+use crate::{Env, Error, Gated, Member, ProjectFiles, Settings, Trust, claude};
 
-const PROJECT_CONFIG: &str = ".team/config.json";
 const PROJECT_SERVERS: &str = ".mcp.json";
 const CLAUDE_SETTINGS: &str = ".claude/settings.json";
 const CLAUDE_LOCAL_SETTINGS: &str = ".claude/settings.local.json";
@@ -49,20 +49,17 @@ struct Layer {
     file: PathBuf,
     base: PathBuf,
     content: Value,
-    /// Claude Code's `defaultMode`, which can only tighten.
-    ceiling: Option<Mode>,
+    curbs: claude::Curbs,
 }
 
 impl Layer {
-    fn own(base: &Path, name: &str) -> Result<Self, Error> {
-        let file = base.join(name);
-        Ok(Self { content: read_checked(&file)?, file, base: base.into(), ceiling: None })
+    fn own(base: &Path, file: PathBuf) -> Result<Self, Error> {
+        Ok(Self { content: read_checked(&file)?, file, base: base.into(), curbs: claude::Curbs::default() })
     }
 
-    fn claude(base: &Path, name: &str) -> Result<Self, Error> {
-        let file = base.join(name);
-        let (content, ceiling) = claude::settings(&file)?;
-        Ok(Self { file, base: base.into(), content, ceiling })
+    fn claude(base: &Path, file: PathBuf) -> Result<Self, Error> {
+        let (content, curbs) = claude::settings(&file)?;
+        Ok(Self { file, base: base.into(), content, curbs })
     }
 
     fn rules(&self) -> impl Iterator<Item = RuleText> {
@@ -79,49 +76,56 @@ impl Layer {
     }
 }
 
-pub fn project_config(project_root: &Path) -> PathBuf {
-    project_root.join(PROJECT_CONFIG)
-}
-
-pub fn load(env: &Env, project_root: &Path, trust: Trust) -> Result<Loaded, Error> {
+pub fn load(env: &Env, files: ProjectFiles, trust: Trust) -> Result<Loaded, Error> {
     let home = env.home().ok();
     let mut loaded = Loaded::default();
-    let mut layers = vec![Layer::own(&env.config_dir()?, "config.json")?];
-    layers.extend(home.as_ref().map(|home| Layer::claude(&home.join(".claude"), "settings.json")).transpose()?);
+    let (config, personal) = (env.config_dir()?, home.as_ref().map(|home| home.join(".claude")));
+    let mut layers = vec![Layer::own(&config, config.join("config.json"))?];
+    layers.extend(personal.map(|folder| Layer::claude(&folder, folder.join("settings.json"))).transpose()?);
     let own = combine(&layers)?.permissions;
 
     let mut gate = Gate::default();
     let mut project = Vec::new();
     for name in [PROJECT_CONFIG, CLAUDE_SETTINGS, CLAUDE_LOCAL_SETTINGS] {
         // In the home folder, the project's file is the personal one.
-        if layers.iter().all(|layer| layer.file != project_root.join(name)) {
-            let layer = if name == PROJECT_CONFIG { Layer::own } else { Layer::claude }(project_root, name)?;
+        let file = files.find(name);
+        if layers.iter().all(|layer| layer.file != file) {
+            let layer = if name == PROJECT_CONFIG { Layer::own } else { Layer::claude }(files.checkout, file)?;
             project.push((gate.sift(name, &layer.content, &own), layer));
         }
     }
-    let shared = loaded.or_warn(claude::project_servers(&project_root.join(PROJECT_SERVERS)));
+    let mut shared = loaded.or_warn(claude::project_servers(&files.find(PROJECT_SERVERS)));
+    for layer in layers.iter().chain(project.iter().map(|(_, layer)| layer)) {
+        shared.retain(|name, _| !layer.curbs.servers_off.contains(name));
+    }
     gate.servers(PROJECT_SERVERS, &shared);
     let (gated, warning) = gate.close(&trust);
     let trusted = gated.trusted;
     loaded.gated = gated;
     loaded.warnings.extend(warning);
 
+    let personal_files = layers.len();
     layers.extend(project.into_iter().map(|(content, layer)| if trusted { layer } else { Layer { content, ..layer } }));
+    // A project's files cannot turn off the person's own hooks, which may be guards.
+    if let Some(place) = layers.iter().position(|layer| layer.curbs.hooks_off == Some(true)) {
+        let silenced = layers[place.min(personal_files)..].iter_mut().filter(|layer| layer.curbs.hooks_off.is_some());
+        silenced.for_each(|layer| layer.content["hooks"] = json!({}));
+    }
     loaded.settings = combine(&layers)?;
     layers.into_iter().for_each(|layer| loaded.take(layer));
     for path in &mut loaded.settings.permissions.writable {
         *path = match path.strip_prefix("~") {
             Ok(rest) => env.home()?.join(rest),
-            Err(_) => project_root.join(&*path),
+            Err(_) => files.checkout.join(&*path),
         };
     }
-    loaded.gather_servers(home.as_deref(), project_root, if trusted { shared.into() } else { json!({}) });
+    loaded.gather_servers(home.as_deref(), files, if trusted { shared.into() } else { json!({}) });
     Ok(loaded)
 }
 
 /// Reads `agents` again. The project's list replaces the user's.
-pub fn roster(env: &Env, project_root: &Path) -> Result<Vec<Member>, Error> {
-    for file in [project_config(project_root), env.config_dir()?.join("config.json")] {
+pub fn roster(env: &Env, files: ProjectFiles) -> Result<Vec<Member>, Error> {
+    for file in [files.config(), env.config_dir()?.join("config.json")] {
         if let Some(agents) = read_checked(&file)?.get("agents") {
             return Vec::deserialize(agents).map_err(|error| Error::file(&file, error));
         }
@@ -132,7 +136,7 @@ pub fn roster(env: &Env, project_root: &Path) -> Result<Vec<Member>, Error> {
 impl Loaded {
     fn take(&mut self, layer: Layer) {
         self.rules.extend(layer.rules());
-        if let Some(mode) = layer.ceiling.filter(|mode| *mode < self.settings.permissions.mode) {
+        if let Some(mode) = layer.curbs.mode.filter(|mode| *mode < self.settings.permissions.mode) {
             self.settings.permissions.mode = mode;
             let file = layer.file.display();
             self.warnings.push(format!("defaultMode in {file} makes the mode `{mode}`, unless --mode gives another"));
@@ -142,10 +146,10 @@ impl Loaded {
         }
     }
 
-    fn gather_servers(&mut self, home: Option<&Path>, project_root: &Path, shared: Value) {
-        self.mcp.push((project_root.join(PROJECT_SERVERS), shared));
+    fn gather_servers(&mut self, home: Option<&Path>, files: ProjectFiles, shared: Value) {
+        self.mcp.push((files.find(PROJECT_SERVERS), shared));
         if let Some(file) = home.map(|home| home.join(".claude.json")) {
-            let (personal, local) = self.or_warn(claude::personal_servers(&file, project_root));
+            let (personal, local) = self.or_warn(claude::personal_servers(&file, files.main));
             self.mcp.insert(0, (file.clone(), personal.into()));
             self.mcp.push((file, local.into()));
         }

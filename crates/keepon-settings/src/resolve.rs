@@ -41,9 +41,7 @@ impl Settings {
         }
         let provider = self.default_provider(env)?;
         match name {
-            Some(alias) if model_alias(alias).is_some() && self.api(provider)? != Api::Anthropic => {
-                Ok((ANTHROPIC, alias))
-            }
+            Some(alias) if model_alias(alias).is_some() && !self.serves_claude(provider)? => Ok((ANTHROPIC, alias)),
             Some(id) => Ok((provider, id)),
             None => {
                 let id = env.get("ANTHROPIC_MODEL").filter(|_| provider == ANTHROPIC).or(default_model(provider));
@@ -52,6 +50,13 @@ impl Settings {
                 Ok((provider, id.ok_or_else(no_default)?))
             }
         }
+    }
+
+    /// Other vendors speak Anthropic's API too, and know none of its models.
+    fn serves_claude(&self, provider: &str) -> Result<bool, Error> {
+        let id = self.model.as_deref().and_then(|model| Some(model.trim().split_once('/')?.1));
+        let is_claude = id.is_some_and(|id| id.to_lowercase().contains("claude") || model_alias(id).is_some());
+        Ok(self.api(provider)? == Api::Anthropic && is_claude)
     }
 
     fn default_provider(&self, env: &Env) -> Result<&str, Error> {

@@ -35,7 +35,7 @@ impl Scratch {
     }
 
     fn load(&self, trust: Trust) -> Result<Loaded, Error> {
-        load(&self.env(), &self.path("project"), trust)
+        load(&self.env(), ProjectFiles::at(&self.path("project")), trust)
     }
 
     fn untrusted(&self) -> Loaded {
@@ -151,7 +151,7 @@ fn trust_outlives_other_edits_only() {
     let trust = Trust::Digest(Some(scratch.untrusted().gated.digest));
     scratch.write(PROJECT, r#"{"agents": [{"name": "ann"}], "hooks": {"Stop": [{"b": 2, "a": 1}]}}"#);
     assert!(scratch.load(trust.clone()).unwrap().gated.trusted);
-    assert_eq!(roster(&scratch.env(), &scratch.path("project")).unwrap()[0].name, "ann");
+    assert_eq!(roster(&scratch.env(), ProjectFiles::at(&scratch.path("project"))).unwrap()[0].name, "ann");
     scratch.write(PROJECT, r#"{"hooks": {"Stop": [{"a": 1, "b": 3}]}}"#);
     assert!(scratch.load(trust).unwrap().warnings[0].contains("changed"));
 }
@@ -180,12 +180,16 @@ fn folders_follow_xdg() {
 fn names_resolve_to_models() {
     let own = r#"{"model": "my/a", "providers": {"my": {"api": "openai-chat", "base_url": "http://my.test/v1/"}},
         "models": {"my/b": {"price": {"input": 1}}, "my/c": {"context_window": 9, "price": {"input": 1, "output": 2}}}}"#;
+    let gateway =
+        r#"{"model": "gate/claude-x", "providers": {"gate": {"api": "anthropic", "base_url": "http://g.test"}}}"#;
     for (settings, variables, name, expected) in [
         ("{}", "", None, "keepon demo"),
         ("{}", "ANTHROPIC_API_KEY= k\n", None, "anthropic/claude-sonnet-5-6 https://api.anthropic.com k"),
         ("{}", "ANTHROPIC_API_KEY=k", Some("opus"), "anthropic/claude-opus"),
         ("{}", "ANTHROPIC_API_KEY=,OPENAI_API_KEY=k,OPENAI_BASE_URL=http://o.test", None, "-sol http://o.test k"),
         ("{}", "OPENAI_API_KEY=k", Some("haiku"), "set ANTHROPIC_API_KEY"),
+        (r#"{"model": "kimi/k2"}"#, "", Some("haiku"), "set ANTHROPIC_API_KEY"),
+        (gateway, "", Some("haiku"), "gate/claude-haiku"),
         ("{}", "ANTHROPIC_AUTH_TOKEN=t,ANTHROPIC_MODEL=a/b", None, "anthropic/a/b https://api.anthropic.com t true"),
         ("{}", "ANTHROPIC_API_KEY=k,ANTHROPIC_BASE_URL=a.test", None, "ANTHROPIC_BASE_URL must begin"),
         ("{}", "ANTHROPIC_API_KEY=a\nb", None, "copy the key again"),
@@ -226,4 +230,33 @@ fn the_published_schema_is_current() {
     }
     let published: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     assert!(published == schema(), "the schema is stale; run this test with UPDATE_SCHEMA=1");
+}
+
+#[test]
+fn a_linked_worktree_has_its_own_files_and_the_main_checkouts_others() {
+    let deny = |rule: &str| json!({"permissions": {"deny": [rule]}}).to_string();
+    let scratch = Scratch::new(&[
+        (PROJECT, &deny("Bash(a)")),
+        (CLAUDE, &deny("Bash(b)")),
+        ("linked/.claude/settings.json", &deny("Bash(c)")),
+    ]);
+    let files = ProjectFiles { checkout: &scratch.path("linked"), main: &scratch.path("project") };
+    let rules = load(&scratch.env(), files, Trust::All).unwrap().rules;
+    assert!(rules.iter().map(|rule| rule.text.as_str()).eq(["Bash(a)", "Bash(c)"]));
+    assert!(rules.iter().all(|rule| rule.base == files.checkout));
+}
+
+#[test]
+fn claude_codes_off_switches_hold_but_a_project_cannot_silence_personal_hooks() {
+    let hooks = json!({"Stop": [{"hooks": [{"type": "command", "command": "x"}]}]});
+    for (off_in, left) in [(PERSONAL, vec![PROJECT]), (CLAUDE, vec![PERSONAL, PROJECT])] {
+        let on = json!({"hooks": hooks}).to_string();
+        let servers = r#"{"mcpServers": {"a": {"command": "a"}, "b": {"command": "b"}}}"#;
+        let scratch = Scratch::new(&[(PERSONAL, &on), (PROJECT, &on), (CLAUDE, &on), (SERVERS, servers)]);
+        let off = json!({"hooks": hooks, "disableAllHooks": true, "disabledMcpjsonServers": ["a"]});
+        scratch.write(off_in, &off.to_string());
+        let loaded = scratch.load(Trust::All).unwrap();
+        assert!(loaded.hooks.into_iter().map(|(file, _)| file).eq(left.into_iter().map(|name| scratch.path(name))));
+        assert_eq!(loaded.mcp[0].1, json!({"b": {"command": "b"}}));
+    }
 }

@@ -371,7 +371,8 @@ impl Tx<'_> {
         self.run("UPDATE agents SET dismissed = ?, dismiss_at = NULL WHERE id = ?", (dismissed, agent))?;
         self.run("DELETE FROM schedules WHERE agent = ?", [agent])?;
         self.run("DELETE FROM requests WHERE asker = ?1 OR askee = ?1 AND NOT tracked", [agent])?;
-        self.run("UPDATE requests SET deadline = min(deadline, ?) WHERE askee = ?", (self.now, agent)).map(drop)
+        let sql = "UPDATE requests SET deadline = min(deadline, ?) WHERE askee = ? AND ?";
+        self.run(sql, (self.now, agent, dismissed)).map(drop)
     }
 
     /// Asks the host to cut the agent's turn short.

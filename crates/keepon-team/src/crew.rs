@@ -83,6 +83,7 @@ impl Surroundings for Crew {
             fallback: fallback.transpose().map_err(Halt::failed)?,
             limits: self.team.limits(),
             patience,
+            expendable: matches!(agent.kind, Kind::Subagent | Kind::Firing),
         })
     }
 

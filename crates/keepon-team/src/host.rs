@@ -75,7 +75,7 @@ impl Host {
         let mut host = Self {
             engine: Rc::new(Engine::new(store, provider, &site.settings, seed)),
             crew: Rc::new(Crew { team: Rc::clone(&team), toolbox, prompter: Prompter::default(), watcher }),
-            mirror: Mirror::new(&site.folders.project.root, &team.session),
+            mirror: Mirror::new(site.folders.project.main(), &team.session),
             chores: Chores::default(),
             team,
             stirred,

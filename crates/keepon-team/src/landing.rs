@@ -7,13 +7,13 @@ use std::fs::{File, TryLockError};
 
 use keepon_agent::{Answer, ToolError};
 use keepon_git::{Outcome, Step};
-use keepon_store::{Db, PendingCall, Result, Status, Task, Tx};
+use keepon_store::{Db, Job, PendingCall, Result, Status, Task, Tx};
 use keepon_tools::off_thread;
 use serde::{Deserialize, Serialize};
 
 use crate::completion::Completion;
 use crate::git::{Git, Setback};
-use crate::worktrees::set_up;
+use crate::worktrees::{set_up, stop_jobs};
 
 const STAGE: &str = "stage";
 /// How `Task::landing` begins for one that something of the person's holds up.
@@ -22,7 +22,7 @@ const WAITING: &str = "waiting: ";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Stage {
     /// `commit` is `None` where the task changes nothing. `round` makes the keys of its checks.
-    Checking { commit: Option<String>, tip: String, lock_files: Option<String>, round: u32 },
+    Checking { commit: Option<String>, tip: String, lock_files: String, round: u32 },
     /// The slot is yet to be made fit for the agent. `team_check`: that is what failed, in this round.
     Failed { why: String, team_check: Option<u32> },
 }
@@ -107,7 +107,7 @@ impl Landing<'_> {
             match pending.noted(STAGE) {
                 None => self.prepare(pending.noted("rounds").unwrap_or(0) + 1).await?,
                 Some(Stage::Checking { commit, tip, lock_files, round }) => {
-                    match self.check(lock_files, round).await? {
+                    match self.check(&lock_files, round).await? {
                         Some(failed) => self.transact(|tx| Ok(self.note(tx, Some(failed))?))?,
                         None => self.put_on_branch(commit, tip).await?,
                     }
@@ -130,6 +130,8 @@ impl Landing<'_> {
         if round == 1 && !self.git.slot().join(".git").exists() {
             return Err(Setback::Failed("your worktree was deleted while the task was in the queue".into()));
         }
+        // What they wrote after the commit would be swept away with what the checks leave. A check may need a service.
+        stop_jobs(self.git.site, self.git.agent, Job::holds_the_run).await?;
         self.transact(|tx| {
             tx.set_landing(id, Some("checking"))?;
             tx.note_call(self.completion.call.pending.id, "rounds", &round)?;
@@ -141,9 +143,9 @@ impl Landing<'_> {
             .await?
         {
             Outcome::Candidate { commit, tip, lock_files } => {
-                Stage::Checking { commit: Some(commit), tip, lock_files: Some(lock_files), round }
+                Stage::Checking { commit: Some(commit), tip, lock_files, round }
             }
-            Outcome::Empty { tip } => Stage::Checking { commit: None, tip, lock_files: None, round },
+            Outcome::Empty { tip, lock_files } => Stage::Checking { commit: None, tip, lock_files, round },
             Outcome::Conflict { files } => {
                 let why = format!(
                     "It conflicts with what has landed on {} meanwhile, in: {}\nThe merge is in your worktree, with conflict markers. Keep \
@@ -158,19 +160,24 @@ impl Landing<'_> {
         self.transact(|tx| Ok(self.note(tx, Some(stage))?))
     }
 
-    async fn check(&self, lock_files: Option<String>, round: u32) -> Result<Option<Stage>, Setback> {
+    async fn check(&self, lock_files: &str, round: u32) -> Result<Option<Stage>, Setback> {
         for (part, command) in self.completion.checks() {
-            if let Some(lock_files) = &lock_files {
-                match set_up(&self.git, lock_files).await {
-                    Err(Setback::Failed(why)) => return Ok(Some(Stage::Failed { why, team_check: None })),
-                    other => other?,
-                }
+            if let Some(why) = self.set_up(lock_files).await? {
+                return Ok(Some(Stage::Failed { why, team_check: None }));
             }
             if let Some(why) = self.completion.check(&self.git.desk, &format!("{part} {round}"), command).await? {
                 return Ok(Some(Stage::Failed { why, team_check: (part == "team.check").then_some(round) }));
             }
         }
         Ok(None)
+    }
+
+    /// Returns what the agent is told if `team.setup` fails.
+    async fn set_up(&self, lock_files: &str) -> Result<Option<String>, Setback> {
+        match set_up(&self.git, lock_files).await {
+            Err(Setback::Failed(why)) => Ok(Some(why)),
+            other => other.map(|()| None),
+        }
     }
 
     async fn put_on_branch(&self, commit: Option<String>, tip: String) -> Result<(), Setback> {
@@ -189,7 +196,11 @@ impl Landing<'_> {
                 tx.set_candidate(&self.completion.task.id, None)?;
                 Ok(self.note(tx, None)?)
             }),
-            Outcome::Blocked { why } => self.transact(|tx| Ok(wait(tx, self.completion, &why)?)),
+            Outcome::Blocked { why } => {
+                // What is written to the worktree while the task waits must not pass for the checks' doing.
+                self.git.run(Step::Sweep { slot: self.git.slot(), task: self.completion.task.id.clone() }).await?;
+                self.transact(|tx| Ok(wait(tx, self.completion, &why)?))
+            }
             other => Err(Setback::unexpected(other)),
         }
     }
@@ -213,18 +224,11 @@ impl Landing<'_> {
             self.git.run(Step::Sweep { slot, task }).await?;
             return self.refuse(why, false);
         };
-        let part = format!("tip {round}");
-        if self
-            .git
-            .site
-            .store
-            .job_with_key(&self.completion.check_key(&part, command))?
-            .is_none_or(|job| job.exit_code.is_none())
-        {
-            self.git.run(Step::ShowTip { slot: slot.clone(), task: task.clone() }).await?;
+        let tip_fails = self.tip_fails(&format!("tip {round}"), command).await?;
+        match self.git.run(Step::Open { slot, task, copy: team.copy.clone() }).await? {
+            Outcome::Opened { lock_files, .. } => set_up(&self.git, &lock_files).await?,
+            other => return Err(Setback::unexpected(other)),
         }
-        let tip_fails = self.completion.check(&self.git.desk, &part, command).await?.is_some();
-        self.git.run(Step::Open { slot, task, copy: team.copy.clone() }).await?;
         match tip_fails {
             true => self.refuse(&format!("{why}\nIt also fails on {} without your work.", self.git.branch()), true),
             false => self.refuse(
@@ -232,6 +236,18 @@ impl Landing<'_> {
                 false,
             ),
         }
+    }
+
+    async fn tip_fails(&self, part: &str, command: &str) -> Result<bool, Setback> {
+        let job = self.git.site.store.job_with_key(&self.completion.check_key(part, command))?;
+        if job.is_none_or(|job| job.exit_code.is_none()) {
+            match self.git.run(Step::ShowTip { slot: self.git.slot(), task: self.completion.task.id.clone() }).await? {
+                Outcome::Tip { lock_files, .. } if self.set_up(&lock_files).await?.is_some() => return Ok(true),
+                Outcome::Tip { .. } => {}
+                other => return Err(Setback::unexpected(other)),
+            }
+        }
+        Ok(self.completion.check(&self.git.desk, part, command).await?.is_some())
     }
 
     fn refuse(&self, why: &str, not_its_own: bool) -> Result<(), Setback> {

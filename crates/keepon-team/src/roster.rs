@@ -1,10 +1,10 @@
 //! The teammates that flags and settings ask for, and following edits to the settings while a host runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use keepon_settings::Member;
+use keepon_settings::{Member, ProjectFiles};
 use keepon_store::{Agent, Db, Kind, NewAgent, Profile, Result, Source, Tx, millis, refuse};
 use keepon_tools::{Site, role_profile};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
@@ -86,10 +86,11 @@ pub(crate) fn apply(team: &Team, tx: &Tx, members: &[Member]) -> Result<()> {
 pub(crate) async fn follow(team: &Team) -> Result<()> {
     let (site, edited) = (&team.site, Arc::new(Notify::new()));
     let tell = |text: String| site.store.write(|tx| tx.note(&tx.lead(&team.session)?, text));
-    let file = keepon_settings::project_config(&site.folders.project.root);
+    let files = ProjectFiles { checkout: &site.folders.project.checkout, main: site.folders.project.main() };
+    let file = files.config();
     // Each round watches afresh, since the folder may have been deleted, and then reads what it may have missed.
     loop {
-        let _watcher = match watch(site, Arc::clone(&edited)) {
+        let _watcher = match watch(site, &file, Arc::clone(&edited)) {
             Ok(watcher) => watcher,
             Err(error) => {
                 return tell(format!("edits to the roster apply at the next start, as it cannot be watched: {error}"));
@@ -97,7 +98,7 @@ pub(crate) async fn follow(team: &Team) -> Result<()> {
         };
         while tokio::time::timeout(SETTLE, edited.notified()).await.is_ok() {}
         let is_half_saved = file.metadata().is_ok_and(|file| file.len() == 0);
-        let applied = match keepon_settings::roster(&site.env, &site.folders.project.root) {
+        let applied = match keepon_settings::roster(&site.env, files) {
             Ok(_) if is_half_saved => Ok(()),
             Ok(members) => site.store.write(|tx| apply(team, tx, &members)),
             Err(error) => Err(keepon_store::Error::Refused(error.to_string())),
@@ -111,7 +112,7 @@ pub(crate) async fn follow(team: &Team) -> Result<()> {
     }
 }
 
-fn watch(site: &Site, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+fn watch(site: &Site, file: &Path, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         let is_edit = |event: notify::Event| {
             let matters = |path: &PathBuf| path.ends_with("config.json") || path.ends_with(".team");
@@ -121,9 +122,9 @@ fn watch(site: &Site, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher>
             edited.notify_one();
         }
     })?;
-    let folder = site.folders.project.root.join(".team");
-    std::fs::create_dir_all(&folder)?;
-    watcher.watch(&folder, RecursiveMode::NonRecursive)?;
+    let folder = file.parent().unwrap_or(file);
+    std::fs::create_dir_all(folder)?;
+    watcher.watch(folder, RecursiveMode::NonRecursive)?;
     if let Some(personal) = site.env.config_dir().ok().filter(|folder| folder.exists()) {
         watcher.watch(&personal, RecursiveMode::NonRecursive)?;
     }

@@ -69,7 +69,9 @@ fn left_over(db: &Db, session: &Session, unexplained: bool) -> Result<Vec<String
     }
     for task in db.tasks_with(Status::InProgress, 1000)? {
         if unexplained || task.session.as_ref() != Some(&session.id) {
-            lines.push(format!("task {} is still held by {}", task.id, task.owner.unwrap_or_default()));
+            let other = task.session.filter(|id| *id != session.id).map(|id| format!(" of session {id}"));
+            let (owner, other) = (task.owner.unwrap_or_default(), other.unwrap_or_default());
+            lines.push(format!("task {} is still held by {owner}{other}", task.id));
         }
     }
     if unexplained && lines.is_empty() {

@@ -7,7 +7,7 @@ use keepon_agent::Halt;
 use keepon_git::{Outcome, Step, task_branch};
 use keepon_jobs::Spec;
 use keepon_settings::Mode;
-use keepon_store::{Agent, Flags, JobKind, NewJob, News, Output, Result, Task, Tx};
+use keepon_store::{Agent, Flags, Job, JobKind, NewJob, News, Output, Result, Task, Tx};
 use keepon_tools::{Site, off_thread};
 
 use crate::git::{Git, Setback};
@@ -244,9 +244,14 @@ pub(crate) async fn put_away(git: &Git<'_>, owner: &Agent, id: &str) -> Result<(
 
 /// Stops all that an agent and its subagents run, with no news that would wake them.
 pub(crate) async fn stop_jobs_of(site: &Site, agent: &Agent) -> Result<(), Halt> {
+    stop_jobs(site, agent, |_| true).await
+}
+
+/// Likewise, for the `chosen` jobs alone.
+pub(crate) async fn stop_jobs(site: &Site, agent: &Agent, chosen: impl Fn(&Job) -> bool) -> Result<(), Halt> {
     let (store, mut jobs) = (&site.store, Vec::new());
     for member in store.family(agent.id)? {
-        jobs.extend(store.live_jobs_of(&store.agent(member)?)?);
+        jobs.extend(store.live_jobs_of(&store.agent(member)?)?.into_iter().filter(&chosen));
     }
     if !jobs.is_empty() {
         store.write(|tx| jobs.iter().try_for_each(|job| tx.doom_job(job.id)))?;

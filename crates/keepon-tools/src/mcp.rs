@@ -32,6 +32,10 @@ impl Tool for Mcp {
         self.tool().read_only
     }
 
+    fn full_name(&self) -> Option<String> {
+        Some(format!("mcp__{}__{}", self.tool().server, self.tool().original_name))
+    }
+
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         if call.pending.noted("sent") == Some(true) {
             refuse!(

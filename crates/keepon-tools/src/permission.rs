@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use keepon_agent::{Invocation, ToolError};
+use keepon_agent::{Invocation, Tool, ToolError};
 use keepon_guard::{Action, RealDisk, Scene, Verdict, decide};
 use keepon_hooks::Permission;
 use keepon_settings::Mode;
@@ -23,13 +23,14 @@ pub(crate) enum Admission {
     Parked,
 }
 
-/// Calls `judge` with all that a call would do.
+/// Calls `judge` with all that a call would do. Without its `tool`, the call is taken to change things.
 pub(crate) fn with_actions<T>(
     call: Invocation<'_>,
     desk: &Desk,
-    reads_only: bool,
+    tool: Option<&dyn Tool>,
     judge: impl FnOnce(&[Action]) -> T,
 ) -> T {
+    let (reads_only, full_name) = (tool.is_some_and(Tool::reads_only), tool.and_then(Tool::full_name));
     let (tool, input) = (call.pending.call.name.as_str(), call.input);
     let text = |key| input.get(key).and_then(Value::as_str).unwrap_or_default();
     let path = desk.resolve(text("path"));
@@ -39,7 +40,9 @@ pub(crate) fn with_actions<T>(
         "write_file" | "edit_file" => Action::Edit(&path),
         "web_fetch" => Action::Fetch { url: text("url") },
         "subagent" => Action::Agent { name: Some(text("agent")).filter(|name| !name.is_empty()).unwrap_or(NO_ROLE) },
-        name if name.starts_with("mcp__") => Action::Mcp { name, read_only: reads_only },
+        name if name.starts_with("mcp__") => {
+            Action::Mcp { name, full_name: full_name.as_deref().unwrap_or(name), read_only: reads_only }
+        }
         tool => Action::Other { tool, changes: !reads_only },
     }];
     // A task's check runs later with no question, so one that a model writes is judged now.

@@ -101,7 +101,7 @@ impl Toolbox {
             None if site.has_hooks(Event::PreToolUse) => return self.before(call, &desk).await,
             None => Outcome::default(),
         };
-        let admission = with_actions(call, &desk, tool.reads_only(), |actions| {
+        let admission = with_actions(call, &desk, Some(&**tool), |actions| {
             let mut admissions =
                 actions.iter().map(|action| site.admit(call, &desk, action, before.permission.as_ref()));
             admissions.find(|admission| !matches!(admission, Ok(Admission::Go))).unwrap_or(Ok(Admission::Go))
@@ -152,7 +152,7 @@ impl Toolbox {
         let theirs = claude_tool(name, call.input, &desk.cwd).0;
         let run = HookRun { event, agent: call.agent, key: &call.job_key(), subject: &[&theirs, name] };
         let hooks =
-            with_actions(call, desk, false, |actions| self.site.tool_hooks(event, run.subject, desk, &actions[0]));
+            with_actions(call, desk, None, |actions| self.site.tool_hooks(event, run.subject, desk, &actions[0]));
         let about = Call { id: &call.pending.call.id, name, input: call.input };
         let payload = |context: &keepon_hooks::Context| match event {
             Event::PreToolUse => context.pre_tool_use(about),

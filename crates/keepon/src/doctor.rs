@@ -53,7 +53,7 @@ pub fn run(place: &Place, format: Format) -> Result<u8, Failure> {
     let store = place.store();
     let loaded = match &store {
         Ok(store) => place.settings(store, false),
-        Err(_) => keepon_settings::load(&place.env, &place.project.root, Trust::Digest(None)).map_err(Failure::from),
+        Err(_) => keepon_settings::load(&place.env, place.files(), Trust::Digest(None)).map_err(Failure::from),
     };
     match &loaded {
         Ok(loaded) => check_settings(&mut found, place, loaded),

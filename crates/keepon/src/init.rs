@@ -11,8 +11,7 @@ use crate::place::Place;
 use crate::{input, out};
 
 pub fn run(place: &Place) -> Result<(), Failure> {
-    let root = &place.project.root;
-    let file = keepon_settings::project_config(root);
+    let (root, file) = (&place.project.checkout, place.files().config());
     let folder = file.parent().unwrap_or(root);
     fs::create_dir_all(folder).map_err(Failure::file("make", folder))?;
     create(&folder.join(".gitignore"), "*\n!config.json\n")?;

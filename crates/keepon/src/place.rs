@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use keepon_git::Project;
-use keepon_settings::{Env, Loaded, Trust};
+use keepon_settings::{Env, Loaded, ProjectFiles, Trust};
 use keepon_store::{Session, Store, SystemClock};
 
 use crate::failure::Failure;
@@ -51,12 +51,24 @@ impl Place {
         Ok(store)
     }
 
+    pub fn files(&self) -> ProjectFiles<'_> {
+        ProjectFiles { checkout: &self.project.checkout, main: self.project.main() }
+    }
+
+    /// A session goes on where it began, wherever in the project it is resumed from.
+    pub fn of(&self, session: Option<&Session>) -> Result<Self, Failure> {
+        match session.map(|session| &session.folder).filter(|folder| **folder != self.cwd && folder.is_dir()) {
+            Some(began) => Ok(Self { env: self.env.clone(), cwd: began.clone(), project: Project::find(began)? }),
+            None => Ok(self.clone()),
+        }
+    }
+
     pub fn settings(&self, store: &Store, trust_all: bool) -> Result<Loaded, Failure> {
         let trust = match trust_all {
             true => Trust::All,
             false => Trust::Digest(store.project_fact::<Option<String>>(TRUST)?.flatten()),
         };
-        Ok(keepon_settings::load(&self.env, &self.project.root, trust)?)
+        Ok(keepon_settings::load(&self.env, self.files(), trust)?)
     }
 
     /// The session with this id or the start of it, else the one that has a host, else the newest.

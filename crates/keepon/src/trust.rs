@@ -13,7 +13,7 @@ pub fn grant(place: &Place) -> Result<(), Failure> {
         return out::say("Nothing in this project's files needs trust.");
     }
     let items: String = gated.items.iter().map(|item| format!("\n  {item}")).collect();
-    let shown = format!("The files in {} want to:{items}", place.project.root.display());
+    let shown = format!("The files in {} want to:{items}", place.project.checkout.display());
     if gated.trusted {
         return out::say(format!("{shown}\nAll of this is trusted already. `keepon trust --revoke` takes that back."));
     }

@@ -91,11 +91,12 @@ pub(super) fn within(messages: &[Message], room: u64) -> Vec<Message> {
 /// The prompts to restate: all that `kept` lacks or, if they pass `room`, the first and the newest.
 pub(super) fn prompts(mut all: Vec<String>, kept: &[Message], room: usize) -> Vec<String> {
     let texts: Vec<_> = kept.iter().filter(|message| message.role == Role::User).map(Message::text).collect();
+    let least = usize::from(all.last().is_some_and(|newest| !texts.contains(newest)));
     all.retain(|prompt| !texts.contains(prompt));
     let mut left = room.saturating_sub(all.first().map_or(0, String::len));
     let fitting =
         all.iter().skip(1).rev().take_while(|prompt| left.checked_sub(prompt.len()).map(|rest| left = rest).is_some());
-    let newest = all.len().saturating_sub(fitting.count().max(1));
+    let newest = all.len().saturating_sub(fitting.count().max(least));
     if newest > 1 {
         all.splice(1..newest, [format!("[{} prompts are left out here]", newest - 1)]);
     }
@@ -152,5 +153,7 @@ mod tests {
         assert_eq!(prompts(all(), &[], 100), all());
         assert_eq!(prompts(all(), &[], 12), ["aaaa", "[2 prompts are left out here]", "dddd", "eeee"]);
         assert_eq!(prompts(all(), &[], 0), ["aaaa", "[3 prompts are left out here]", "eeee"]);
+        let kept = [Message::user(vec![Block::text("eeee")])];
+        assert_eq!(prompts(all(), &kept, 0), ["aaaa", "[3 prompts are left out here]"]);
     }
 }

@@ -142,7 +142,7 @@ fn a_candidate_that_was_collected_is_made_again() {
 fn a_task_that_changes_nothing_leaves_nothing() {
     let rig = Rig::new();
     rig.work("echo a > a; git add a; git commit -qm A; rm a");
-    assert_eq!(rig.prepare(1, "a"), Outcome::Empty { tip: rig.person("git rev-parse main") });
+    assert!(matches!(rig.prepare(1, "a"), Outcome::Empty { tip, .. } if tip == rig.person("git rev-parse main")));
     assert_eq!(rig.finish(1, "a", None), Outcome::Finished { unlanded: false });
     assert_eq!(rig.task_branches(), "");
 }
@@ -162,4 +162,51 @@ fn the_lock_is_held_while_git_writes() {
         assert!(held);
     });
     lock.lock().unwrap();
+}
+
+#[test]
+fn what_the_person_drops_from_the_tip_stays_dropped() {
+    let rewrites = ["git reset -q --hard HEAD~", "git rm -q oops; git commit -q --amend --allow-empty -m Amended"];
+    for (rewrite, between_attempts) in rewrites.into_iter().flat_map(|rewrite| [(rewrite, false), (rewrite, true)]) {
+        let rig = Rig::new();
+        rig.person("echo secret > oops; git add oops; git commit -qm Oops");
+        rig.work("echo a > a");
+        if between_attempts {
+            rig.save(1, "a");
+        }
+        rig.person(rewrite);
+        let slot = if between_attempts { 2 } else { 1 };
+        rig.open(slot, "a");
+        rig.complete(slot, "a");
+        assert_eq!(rig.files("main"), "a", "{rewrite}");
+    }
+}
+
+#[test]
+fn a_conflict_with_a_rewritten_tip_is_mended_once_and_the_rewrite_can_be_undone() {
+    let rig = Rig::new();
+    rig.person("echo first > list; echo x > extra; git add -A; git commit -qm First; git tag first");
+    rig.work("echo mine > list");
+    rig.person("echo second > list; git rm -q extra; git commit -qa --amend -m Second");
+    assert_eq!(rig.prepare(1, "a"), Outcome::Conflict { files: vec!["list".into()] });
+    rig.agent(1, "echo both > list");
+    candidate(rig.prepare(1, "a"));
+    assert_eq!(rig.agent(1, "ls | xargs"), "list notes");
+    rig.person("git checkout -q first -- extra; git commit -q --amend -m Third");
+    rig.complete(1, "a");
+    assert_eq!((rig.files("main"), rig.person("cat list")), ("extra".into(), "both".into()));
+}
+
+#[test]
+fn a_copied_file_never_lands_and_comes_back_for_the_next_task() {
+    let rig = Rig::new();
+    let open = |task: &str| rig.run(Step::Open { slot: rig.slot(1), task: task.into(), copy: vec![".env*".into()] });
+    rig.person("echo SECRET > .env");
+    rig.open(1, "early");
+    open("a");
+    assert_eq!(rig.agent(1, "cat .env; echo cache/ > .gitignore; echo X= > .env.example"), "SECRET");
+    rig.save(1, "a");
+    assert_eq!(rig.files("keepon/a"), ".env.example");
+    open("b");
+    assert_eq!(rig.agent(1, "cat .env"), "SECRET");
 }

@@ -29,8 +29,9 @@ impl Decoder for Chunks {
         let choice = &chunk["choices"][0];
         let delta = &choice["delta"];
         self.think(delta, on_delta);
-        let text = string(&delta["content"]);
-        if !text.is_empty() {
+        // Mistral sends a list of parts.
+        let parts = list(&delta["content"]).iter().map(|part| &part["text"]);
+        for text in parts.chain([&delta["content"]]).map(string).filter(|text| !text.is_empty()) {
             on_delta(Delta::Text(text));
             self.text.push_str(text);
         }

@@ -9,6 +9,7 @@ fn messages_are_classified() {
     let (overflow, cap) = (|window| Overflow { window }, |most| OutputCap { most: Some(most) });
     let vllm =
         "'max_tokens' is too large: 8000. This model's maximum context length is 8192 tokens and your request has";
+    let asked = "This endpoint's maximum context length is 65536 tokens. However, you requested";
     for (status, message, kind) in [
         (400, "prompt is too long: 210000 tokens > 200000 maximum", overflow(Some(200_000))),
         (400, "input token count (9) exceeds the maximum number of tokens allowed (8).", overflow(Some(8))),
@@ -20,6 +21,20 @@ fn messages_are_classified() {
         (400, "input length and `max_tokens` exceed context limit: 190000 + 64000 > 200000", cap(10_000)),
         (400, &format!("{vllm} 1000 input tokens (8000 > 8192 - 1000)."), cap(7192)),
         (400, &format!("{vllm} 8000 input tokens (8000 > 8192 - 8000)."), overflow(Some(8192))),
+        (
+            400,
+            &format!("{asked} about 67000 tokens (3000 of text input, 64000 in the output)."),
+            OutputCap { most: None },
+        ),
+        (
+            400,
+            &format!("{asked} about 67000 tokens (59000 of text input, 8000 in the output)."),
+            overflow(Some(65_536)),
+        ),
+        (400, &format!("{asked} 64000 output tokens and your prompt contains at least 1537"), OutputCap { most: None }),
+        (400, "max_tokens参数非法：限制数值范围[1,4096]", cap(4096)),
+        (400, "Range of max_tokens should be [1, 4096]", cap(4096)),
+        (400, "The maximum tokens you requested exceeds the model limit of 4096.", cap(4096)),
         (429, "Too many tokens: reduce the length of the messages", RateLimited),
         (400, "You have reached your specified workspace API usage limits", Account),
         (400, "`thinking` blocks in the latest assistant message cannot be modified", Thinking),

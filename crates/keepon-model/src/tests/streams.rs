@@ -85,3 +85,14 @@ fn a_completed_response_that_spent_its_budget_was_cut() {
         assert_eq!((reply.stop, &*reply.message.text()), (stop, "Once"));
     }
 }
+
+#[test]
+fn chat_takes_text_in_parts_and_retries_an_aborted_reply() {
+    let parts = json!([{"type": "thinking", "thinking": []}, {"type": "text", "text": "The "}]);
+    let ending_with = |reason: &str| {
+        let last = json!({"choices": [{"delta": {"content": "end"}, "finish_reason": reason}]});
+        read(Api::OpenaiChat, &sse(&[json!({"choices": [{"delta": {"content": parts}}]}), last]))
+    };
+    assert_eq!(ending_with("stop").unwrap().message.text(), "The end");
+    assert_eq!(ending_with("abort").unwrap_err().kind, FaultKind::Transient);
+}

@@ -242,6 +242,12 @@ impl Tool for UpdateTask {
             if call.agent.kind == Kind::Teammate {
                 restrict_teammate(call.agent, &task, &edit, status)?;
             }
+            let replaces_check = edit.check.as_ref().zip(task.check.as_ref()).is_some_and(|(new, old)| new != old);
+            if replaces_check && task.holder == Some(call.agent.id) {
+                refuse!(
+                    "You hold this task, so its check is not yours to change. If it is wrong, tell the person why."
+                );
+            }
             if edit != TaskEdit::default() {
                 tx.edit_task(&id, edit, Some(call.agent))?;
             }

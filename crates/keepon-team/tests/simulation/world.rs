@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use keepon_git::Project;
-use keepon_settings::{Env, Trust};
+use keepon_settings::{Env, ProjectFiles, Trust};
 use keepon_store::{Ending, Exit, Flags, News, SessionKind, Status, Store};
 use keepon_team::{Attendance, Host, Parts};
 use keepon_tools::{Folders, Site};
@@ -158,7 +158,7 @@ impl World {
     /// What `keepon run` does, from the flags to the ending.
     async fn host(self: Rc<Self>, store: Rc<Store>, seed: u64) -> Outcome<Ending> {
         let (session, start, flags) = (&self.session, self.home.join("project"), self.flags.borrow().clone());
-        let loaded = keepon_settings::load(&self.env, &start, Trust::Digest(None))?;
+        let loaded = keepon_settings::load(&self.env, ProjectFiles::at(&start), Trust::Digest(None))?;
         let project = Project { root: start.clone(), checkout: start.clone(), git_dir: None };
         let folders = Folders { project, start: start.clone(), data: self.home.join("data") };
         let (site, _) = Site::new(store.clone(), self.env.clone(), folders, loaded, flags.clone())?;

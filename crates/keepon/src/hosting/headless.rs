@@ -26,8 +26,8 @@ pub fn run(place: Place, RunArgs { prompt, flags }: RunArgs) -> Result<u8, Failu
     let has_work = flags.continue_newest || flags.resume.is_some() || flags.team || flags.workers.is_some();
     let from_input = prompt.as_deref().map_or(!has_work && !io::stdin().is_terminal(), |prompt| prompt == "-");
     // Reading it unasked could hang an unattended run on a pipe that nobody closes.
-    if !from_input && prompt.is_some() && fs::metadata("/dev/stdin").is_ok_and(|input| input.file_type().is_fifo()) {
-        out::note("standard input is not read beside a prompt; to send it, pipe all of the prompt to `keepon run -`");
+    if !from_input && fs::metadata("/dev/stdin").is_ok_and(|input| input.file_type().is_fifo()) {
+        out::note("standard input is not read; to send it, pipe all of the prompt and give `-` in its place");
     }
     let prompt = if from_input { Some(input::read(Path::new("-"), MAX_PROMPT_MIB)?) } else { prompt };
     if prompt.as_ref().map_or(!has_work, |prompt| prompt.trim().is_empty()) {
@@ -64,10 +64,11 @@ async fn host(place: &Place, flags: &RunFlags, prompt: Option<String>, attendanc
         ending = launched.run(stop) => ending,
         never = printer.follow() => match never {},
     };
-    let reached = store.session(&session).ok().and_then(|now| Limits::new(&now.flags, &limits).reached(&now.meter));
-    let higher = reached.filter(|_| ending.exit == Exit::Limit).map(|reached| format!(" {}", reached.twice_as_high()));
-    printer.finish(&ending, &higher.unwrap_or_default());
-    Ok(ending.exit.code())
+    let higher = store.session(&session).ok().filter(|_| ending.exit == Exit::Limit).and_then(|now| {
+        Some(format!(" {}", Limits::new(&now.flags, &limits).reached(&now.meter)?.twice_as_high(&now.meter)))
+    });
+    let printed = printer.finish(&ending, &higher.unwrap_or_default());
+    if ending.exit == Exit::Done { printed.map(|()| 0) } else { Ok(ending.exit.code()) }
 }
 
 fn stop_signal() -> io::Result<impl Future<Output = Ending>> {
@@ -124,8 +125,8 @@ impl Printer<'_> {
         }
     }
 
-    /// `higher` is the flag that lifts a limit, if one was reached.
-    fn finish(mut self, ending: &Ending, higher: &str) {
+    /// `higher` is the flag that lifts a limit, if one was reached. Fails if the result could not be written.
+    fn finish(mut self, ending: &Ending, higher: &str) -> Result<(), Failure> {
         self.print();
         let result = self.result.take().unwrap_or_else(|| self.unstored_result(ending));
         if !self.json
@@ -134,7 +135,7 @@ impl Printer<'_> {
         {
             out::note(format!("\n{}", report.text()));
         }
-        let _ = match &result.event {
+        let printed = match &result.event {
             _ if self.json => out::lines(progress::json(&result)),
             Event::Result { text, .. } if !text.is_empty() => out::say(text.trim_end()),
             _ => Ok(()),
@@ -142,6 +143,7 @@ impl Printer<'_> {
         if ending.exit != Exit::Done {
             out::note(format!("keepon: {}\nTo go on: {}{higher}", ending.why, self.way_on()));
         }
+        printed
     }
 
     /// A store that has failed cannot say so itself.

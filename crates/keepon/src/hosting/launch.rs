@@ -52,12 +52,13 @@ pub async fn launch(request: Request<'_>) -> Result<Launched, Failure> {
     keepon_jobs::raise_open_files_limit();
     let store = Rc::new(place.store()?);
     let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, given, attendance)?);
+    let place = &place.of(earlier.as_ref())?;
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given.flags() };
     let kept = earlier.as_ref().map(|session| session.flags.clone());
     let mut flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
     let loaded = settings(place, &store, &mut flags)?;
     let (configs, mcp_warnings) = crate::mcp::configured(place, &loaded);
-    let (site, warnings) = site(place, &store, earlier.as_ref(), loaded, flags)?;
+    let (site, warnings) = site(place, &store, loaded, flags)?;
     let prompt = prompt.map(|text| expand_command(&site, text)).transpose()?;
 
     let bell = store.listen(Listener::Host)?;
@@ -122,18 +123,8 @@ fn earlier_session(
     }
 }
 
-fn site(
-    place: &Place,
-    store: &Rc<Store>,
-    earlier: Option<&Session>,
-    loaded: Loaded,
-    flags: Flags,
-) -> Result<(Rc<Site>, Vec<String>), Failure> {
-    // A session goes on where it began, wherever in the project it is resumed from.
-    let began = earlier.map(|session| session.folder.clone()).filter(|folder| folder.is_dir());
-    let start = began.unwrap_or_else(|| place.cwd.clone());
-    let project = if start == place.cwd { place.project.clone() } else { keepon_git::Project::find(&start)? };
-    let folders = Folders { project, start, data: place.data_folder()? };
+fn site(place: &Place, store: &Rc<Store>, loaded: Loaded, flags: Flags) -> Result<(Rc<Site>, Vec<String>), Failure> {
+    let folders = Folders { project: place.project.clone(), start: place.cwd.clone(), data: place.data_folder()? };
     let (site, warnings) =
         Site::new(Rc::clone(store), place.env.clone(), folders, loaded, flags).map_err(Failure::usage)?;
     site.model(None).map_err(Failure::usage)?;

@@ -253,3 +253,54 @@ fn gc_takes_worktrees_and_sessions_but_no_work() {
     rig.model(worker(&[MAKE])).work_alone().ok();
     assert_eq!(rig.read("a.txt"), "a\na\n");
 }
+
+#[test]
+fn a_job_is_stopped_before_the_commit_and_a_service_serves_the_check() {
+    let mut rig = Rig::new();
+    let (up, gate) = (rig.root.join("up"), rig.gate("never"));
+    let job = format!("trap 'echo late > late.txt; exit' TERM; touch '{}'; {gate}", up.display());
+    let service = format!("{}; touch '{}/served'; {gate}", rig.gate("asked"), rig.root.display());
+    let check = format!("touch '{}/asked'; {}", rig.root.display(), rig.gate("served"));
+    rig.settings(json!({"team": {"check": check}})).board(json!(["a"]));
+    rig.model(steps([
+        call("bash", json!({"command": job, "run_in_background": true})),
+        call("bash", json!({"command": service, "service": true})),
+        bash(&rig.gate("up")),
+        call("complete_task", json!({"id": "a"})),
+    ]));
+    rig.work_alone().ok();
+    assert_eq!((rig.read("late.txt"), rig.requests().len()), ("late\n".into(), 4));
+}
+
+#[test]
+fn what_a_person_writes_in_the_worktree_of_a_waiting_task_is_kept() {
+    let mut rig = Rig::new();
+    rig.write("a.txt", "mine");
+    rig.settings(json!({"team": {"check": format!("touch dropping; pwd > '{}/slot'", rig.root.display())}}));
+    rig.model(worker(&[MAKE])).board(json!(["a"]));
+    rig.work_alone().exits(4);
+    rig.write(format!("{}/by-hand", rig.read(rig.root.join("slot")).trim()), "");
+    std::fs::remove_file(rig.project.join("a.txt")).unwrap();
+    rig.resume(&[]).ok();
+    assert_eq!((rig.landed_tasks(), &rig.task("a")["branch"]), ("a".into(), &json!("keepon/a")));
+    assert_eq!(rig.git(&["diff", "--name-only", "main", "keepon/a"]), "by-hand");
+}
+
+#[test]
+fn the_tip_alone_and_an_empty_task_are_checked_with_their_own_dependencies() {
+    let mut rig = Rig::new();
+    rig.commit_file(".gitignore", "installed\n");
+    rig.commit_file("p.lock", "1\n");
+    rig.settings(json!({"team": {"setup": "cp p.lock installed", "check": "cmp p.lock installed && ! ls broken"}}));
+    let complete = || call("complete_task", json!({"id": "a"}));
+    let undo = format!("cat installed; git reset -q --hard main; {}", rig.pause_at("undone"));
+    rig.model(steps([bash("echo 2 > p.lock; touch broken"), complete(), bash(&undo), complete()])).board(json!(["a"]));
+    let host = rig.start(&["run", "--workers", "1"]);
+    rig.reach("undone");
+    rig.commit_file("p.lock", "3\n");
+    rig.open("go");
+    host.wait().ok();
+    let results = rig.results();
+    assert!(results[1].contains("It passes on main alone") && results[2].trim() == "2", "{results:?}");
+    assert_eq!(results.len(), 3);
+}

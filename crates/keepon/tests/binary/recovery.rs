@@ -171,3 +171,34 @@ fn repetition_earns_a_warning_and_then_a_stop() {
     assert_eq!(warned, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]);
     rig.model(steps(vec![bash("echo >> log; wc -l < log"); 11])).run(&[]).ok();
 }
+
+#[test]
+fn a_subagent_that_is_refused_again_does_not_hold_the_session() {
+    let mut rig = Rig::new();
+    let lead = steps([call("subagent", json!({"prompt": "Look."}))]);
+    rig.model(move |request| match request.agent() == "lead" {
+        true => lead(request),
+        false => Status::new(400, "invalid_request_error", "Blocked by policy").into(),
+    });
+    rig.run(&[]).exits(1).says("Blocked by policy");
+    rig.resume(&[]).ok();
+    assert!(rig.results()[0].contains("Blocked by policy"));
+}
+
+#[test]
+fn other_tools_send_no_thinking_that_was_signed_with_the_old() {
+    let mut rig = Rig::new();
+    rig.model(steps([Reply::text("One.").thinking("Hm.").into()])).run(&["--tools", "bash"]).ok();
+    rig.resume(&["--tools", "bash,grep", "More."]).ok();
+    assert_eq!((rig.server().count(), rig.server().rejected()), (2, vec![]));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_answer_that_cannot_be_written_fails_the_run() {
+    let mut rig = Rig::new();
+    rig.model(steps([say("Kept.")]));
+    let script = ["-c", "\"$0\" run Go. > /dev/full", env!("CARGO_BIN_EXE_keepon")];
+    rig.spawn(rig.program("bash").args(script)).wait().exits(1).says("cannot write the output");
+    assert_eq!(rig.resume(&[]).ok().out, "Kept.\n");
+}

@@ -232,3 +232,18 @@ fn deleted_files_come_back_and_the_roster_is_still_followed() {
     rig.write(".team/config.json", r#"{"agents": [{"name": "ada"}]}"#);
     until("the new member", || rig.exists(".team/agents/ada/identity.json"));
 }
+
+#[test]
+fn a_request_that_revives_a_teammate_does_not_time_out() {
+    let mut rig = rig();
+    let (started, go) = (rig.root.join("started"), rig.root.join("go"));
+    let spawn = call("spawn_teammate", json!({"name": "ada", "prompt": "Look."}));
+    let ask = Reply::call("request_shutdown", json!({"name": "ada"}))
+        .and_call("send_message", json!({"to": "ada", "content": "Well?", "expects_reply": true}))
+        .and_call("bash", json!({"command": format!("touch '{}'", go.display())}));
+    let work = bash(&format!("touch '{}'; {}", started.display(), rig.gate("go")));
+    let lead = script([spawn, bash(&rig.gate("started")), ask.into()]);
+    rig.model(cast([("lead", lead), ("ada", steps([work, say("Found.")]))])).run(&[]).ok();
+    assert!(rig.requests_of("lead").pop().unwrap().events("request_timeout").is_empty());
+    assert_eq!(mail_of(&rig, "lead"), ["ada: Found."]);
+}

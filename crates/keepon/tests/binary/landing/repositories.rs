@@ -68,3 +68,15 @@ fn with_no_git_the_team_works_in_the_folder() {
     rig.work_alone().ok().says("not a git repository");
     assert_eq!(rig.read("a.txt"), "a\n");
 }
+
+#[test]
+fn the_settings_of_a_bare_repositorys_worktree_hold() {
+    let rig = rig_with_a_task();
+    rig.commit_file(".team/config.json", r#"{"team": {"check": "false", "max_attempts": 1}}"#);
+    rig.git(&["clone", "-q", "--bare", ".", "../bare.git"]);
+    rig.git(&["-C", "../bare.git", "worktree", "add", "-q", "../tree", "main"]);
+    let there = |args: &[&str]| rig.spawn(rig.command(args).current_dir(rig.root.join("tree"))).wait();
+    there(&["task", "add", "Do a", "--id", "a"]).ok();
+    there(&["run", "--workers", "1"]).exits(4).says("fails on the branch itself");
+    assert!(rig.exists("../tree/.team/shared/taskboard.json") && !rig.exists("../tree/a.txt"));
+}
