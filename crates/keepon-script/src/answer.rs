@@ -31,6 +31,8 @@ pub struct Reply {
     pub calls: Vec<(String, String)>,
     /// It stops as if the output budget had run out.
     pub truncated: bool,
+    /// In Chat Completions it comes with no usage, as from some compatible servers.
+    pub uncounted: bool,
 }
 
 /// An HTTP error, with a body in the shape of the API.

@@ -120,9 +120,8 @@ impl Writer<'_> {
             deltas.iter().map(|delta| json!({"choices": [{"index": 0, "delta": delta}]})).collect();
         let reason = self.stop("length", "tool_calls", "stop");
         chunks.push(json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}));
-        chunks.push(
-            json!({"choices": [], "usage": {"prompt_tokens": self.request.tokens, "completion_tokens": self.tokens}}),
-        );
+        let usage = json!({"prompt_tokens": self.request.tokens, "completion_tokens": self.tokens});
+        chunks.extend((!self.reply.uncounted).then(|| json!({"choices": [], "usage": usage})));
         chunks
     }
 

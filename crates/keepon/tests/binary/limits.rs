@@ -1,6 +1,6 @@
 //! Limits, `--check`, and what `--continue` keeps.
 
-use keepon_script::Request;
+use keepon_script::{Dialect, Reply, Request};
 use serde_json::json;
 
 use crate::rig::{Brain, Rig, bash, call, cast, say, steps, until};
@@ -37,6 +37,24 @@ fn a_cost_limit_needs_a_price_and_is_passed_by_one_request_at_most() {
     let count = rig.server().count();
     rig.resume(&[]).exits(3);
     assert_eq!(rig.server().count(), count);
+}
+
+#[test]
+fn a_cost_limit_holds_where_the_server_counts_no_tokens() {
+    let mut rig = Rig::speaking(Dialect::Chat);
+    rig.settings(json!({"models": {"test/main": {"price": {"input": 100, "output": 0}}}}));
+    rig.model(|request| {
+        let reply = Reply::call("bash", json!({"command": format!("echo {}", request.step())}));
+        Reply { uncounted: true, ..reply }.into()
+    });
+    rig.run(&["--max-cost", "1", "--max-steps", "10"]).exits(3).says("cost limit");
+}
+
+#[test]
+fn the_way_on_names_a_limit_above_what_is_spent() {
+    let mut rig = Rig::new();
+    rig.model(tireless()).run(&["--max-steps", "3"]).exits(3);
+    rig.resume(&["--max-steps", "1"]).exits(3).says("--continue --max-steps 6");
 }
 
 #[test]
