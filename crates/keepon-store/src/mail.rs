@@ -2,7 +2,7 @@
 
 use rusqlite::Row;
 
-use crate::{Agent, AgentId, Db, Kind, Millis, News, Result, Tx, message_id, refuse};
+use crate::{Agent, AgentId, Db, JobKind, Kind, Millis, News, Result, Tx, message_id, refuse};
 
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const MAX_UNREAD: usize = 10_000;
@@ -159,6 +159,9 @@ impl Tx<'_> {
                 || asked.iter().any(|own| own.deadline.is_some() && own.id > request.id)
         };
         for request in self.requests_to(agent.id)?.into_iter().filter(|request| request.owed && !is_in_hand(request)) {
+            if self.has_unread_outcome(agent, &request)? {
+                continue;
+            }
             self.run("DELETE FROM requests WHERE id = ?", [request.id])?;
             let reply_to = request.tracked.then(|| message_id(request.id));
             let answer =
@@ -166,6 +169,27 @@ impl Tx<'_> {
             self.post(request.asker, &answer)?;
         }
         Ok(())
+    }
+
+    /// Whether something that the agent began after `request` ended while it was saying that it would wait.
+    fn has_unread_outcome(&self, agent: &Agent, request: &OpenRequest) -> Result<bool> {
+        let since = message_id(request.id);
+        for letter in self.unread(agent.id)? {
+            let is_outcome = match &letter.news {
+                News::Message { reply_to: Some(id), .. } | News::RequestTimeout { id, .. } => {
+                    (id.len(), id) > (since.len(), &since)
+                }
+                News::TaskNotification { task_id, .. } => {
+                    let job = self.job_named(&agent.session, task_id)?;
+                    job.kind == JobKind::Command && !job.doomed && job.started >= request.sent
+                }
+                _ => false,
+            };
+            if is_outcome {
+                return self.has_waking_news(agent.id);
+            }
+        }
+        Ok(false)
     }
 
     /// Tells each asker whose deadline has passed. The request stays open for a late answer.

@@ -61,6 +61,21 @@ fn each_request_gets_one_answer() {
 }
 
 #[test]
+fn words_said_before_an_awaited_answer_was_read_are_no_answer() {
+    let w = World::new();
+    let ann = w.teammate("ann");
+    let id = ask(&w, &ann);
+    w.read(&ann);
+    w.ok(|tx| tx.send(&ann, &w.lead, Mail { content: "which?", deadline: Some(w.now() + 1000), ..Mail::default() }));
+    w.read(&w.lead);
+    w.ok(|tx| tx.answer_requests(&w.lead, "that").and_then(|()| tx.answer_requests(&ann, "I wait")));
+    assert_eq!(w.read(&w.lead), []);
+    w.read(&ann);
+    w.ok(|tx| tx.answer_requests(&ann, "done"));
+    assert_eq!(w.read(&w.lead), [answer("ann", "done", Some(id))]);
+}
+
+#[test]
 fn a_timeout_comes_once_and_a_late_answer_still_arrives() {
     let w = World::new();
     let ann = w.teammate("ann");
