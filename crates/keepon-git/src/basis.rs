@@ -10,7 +10,7 @@ use crate::error::{At, Result};
 use crate::git::Branch;
 use crate::record::{digest, folder};
 use crate::slot::delete;
-use crate::step::Held;
+use crate::step::{Held, is_commit_id};
 
 /// A commit a line: the one that the branch was cut from, then each that was offered to it to merge.
 fn file(held: &Held, task: &str) -> PathBuf {
@@ -36,8 +36,7 @@ pub(crate) fn to_merge(held: &Held, task: &str, tip: &Branch, work: &Branch, bas
         read => read.at(&file)?,
     };
     // A power cut can leave part of a line.
-    let is_id = |line: &&str| line.len() == tip.commit.len() && line.bytes().all(|byte| byte.is_ascii_hexdigit());
-    for seen in noted.lines().rev().filter(is_id) {
+    for seen in noted.lines().rev().filter(|line| line.len() == tip.commit.len() && is_commit_id(line)) {
         if Some(seen) == base {
             break;
         }

@@ -140,8 +140,14 @@ fn check(step: &Step) -> Result<()> {
         Step::Remove { .. } => (None, vec![]),
     };
     task.map_or(Ok(()), |task| check_task_id(task)).map_err(Error::TaskId)?;
-    let is_id = |text: &str| matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    commits.into_iter().find(|commit| !is_id(commit)).map_or(Ok(()), |commit| Err(Error::CommitId(commit.clone())))
+    commits
+        .into_iter()
+        .find(|commit| !is_commit_id(commit))
+        .map_or(Ok(()), |commit| Err(Error::CommitId(commit.clone())))
+}
+
+pub(crate) fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// The repository while its lock is held.

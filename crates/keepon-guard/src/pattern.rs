@@ -142,7 +142,7 @@ impl PathPattern {
             }
         }
         // What a teammate writes in its worktree lands at the same place in the project.
-        if self.shuts && matches!(self.anchor, Anchor::Absolute) {
+        if self.shuts && matches!(self.anchor, Anchor::Absolute) && scene.workspace != scene.project {
             let project = scene.disk.resolve(scene.project);
             let inside: Vec<PathBuf> = dirs.iter().flat_map(|dir| dir.strip_prefix(&project)).map(Into::into).collect();
             for workspace in [scene.workspace.into(), scene.disk.resolve(scene.workspace)] {

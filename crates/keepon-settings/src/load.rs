@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::check::read_checked;
-use crate::project::CONFIG as PROJECT_CONFIG;
+use crate::project::PROJECT_CONFIG;
 use crate::trust::Gate;
 use crate::{Env, Error, Gated, Member, ProjectFiles, Settings, Trust, claude};
 

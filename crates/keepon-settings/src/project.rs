@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-pub(crate) const CONFIG: &str = ".team/config.json";
+pub(crate) const PROJECT_CONFIG: &str = ".team/config.json";
 
 /// A linked worktree has the committed files of its own branch, and lacks the main checkout's uncommitted ones.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +22,6 @@ impl<'a> ProjectFiles<'a> {
     }
 
     pub fn config(self) -> PathBuf {
-        self.find(CONFIG)
+        self.find(PROJECT_CONFIG)
     }
 }

@@ -371,8 +371,10 @@ impl Tx<'_> {
         self.run("UPDATE agents SET dismissed = ?, dismiss_at = NULL WHERE id = ?", (dismissed, agent))?;
         self.run("DELETE FROM schedules WHERE agent = ?", [agent])?;
         self.run("DELETE FROM requests WHERE asker = ?1 OR askee = ?1 AND NOT tracked", [agent])?;
-        let sql = "UPDATE requests SET deadline = min(deadline, ?) WHERE askee = ? AND ?";
-        self.run(sql, (self.now, agent, dismissed)).map(drop)
+        if dismissed {
+            self.run("UPDATE requests SET deadline = min(deadline, ?) WHERE askee = ?", (self.now, agent))?;
+        }
+        Ok(())
     }
 
     /// Asks the host to cut the agent's turn short.
