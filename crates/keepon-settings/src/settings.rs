@@ -191,16 +191,25 @@ pub struct Team {
     /// A task has failed after this many attempts.
     #[schemars(range(min = 1, max = 10_000))]
     pub max_attempts: u32,
-    /// Work on each task in a git worktree.
+    /// Work on each task in a clone of the repository, and land it through the queue.
     pub worktrees: bool,
     /// Where tasks land. By default the branch that is checked out at the start.
     pub branch: Option<String>,
-    /// Ignored files, such as `.env`, to copy into a new worktree.
+    /// Ignored files, such as `.env`, to copy into each checkout.
     pub copy: Vec<String>,
-    /// A command that prepares a worktree.
+    /// A command that prepares a checkout. Without one, it gets the project folder's `.venv`, `node_modules` and the like.
     pub setup: Option<String>,
     /// A command that must pass before any task lands.
     pub check: Option<String>,
+    /// How many of the queue's checks run at once. By default half the cores, from 1 to 4.
+    #[schemars(range(min = 1, max = 128))]
+    pub parallel_checks: Option<usize>,
+    /// How many waiting tasks may share one run of `check`.
+    #[schemars(range(min = 1, max = 128))]
+    pub batch: usize,
+    /// A check that takes longer has failed. By default `jobs.timeout_s`.
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
+    pub check_timeout_s: Option<f64>,
 }
 
 impl Default for Team {
@@ -216,6 +225,9 @@ impl Default for Team {
             copy: Vec::new(),
             setup: None,
             check: None,
+            parallel_checks: None,
+            batch: 1,
+            check_timeout_s: None,
         }
     }
 }
