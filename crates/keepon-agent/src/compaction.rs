@@ -3,13 +3,13 @@
 mod plan;
 
 use keepon_model::{Block, Message, Role};
-use keepon_store::{Event, News};
+use keepon_store::{Event, Halt, News};
+use keepon_text::shorten;
 
 pub(crate) use self::plan::{drop_images, without_thinking};
 use crate::exchange::{Exchanged, Rejection};
 use crate::history::{size, tokens};
 use crate::step::Step;
-use crate::{Halt, shorten};
 
 const MAX_ROUNDS: u32 = 3;
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use keepon_model::{Provider, ToolSpec};
 use keepon_settings::{Recovery, Settings};
-use keepon_store::{Agent, AgentId, Db, Output, PendingCall, Store};
+use keepon_store::{Agent, AgentId, Db, Halt, Output, PendingCall, Store};
 use tokio::sync::Notify;
 
 use crate::compaction::without_thinking;
@@ -15,7 +15,7 @@ use crate::history::History;
 use crate::next::{CallFacts, Facts, Next, next};
 use crate::step::Step;
 use crate::tool::job_key;
-use crate::{Halt, Invocation, Surroundings};
+use crate::{Invocation, Surroundings};
 
 /// What the agents of one host share.
 pub struct Engine {

@@ -4,13 +4,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use keepon_model::{Fault, FaultKind, Message, Model, Reply, Request};
-use keepon_store::{Ending, Event, Exit, SessionKind};
+use keepon_store::{Ending, Event, Exit, Halt, SessionKind};
 use tokio::time::sleep;
 
+use crate::Live;
 use crate::gate::Pass;
 use crate::recovery::{Outage, backoff, lower_budget};
 use crate::step::Step;
-use crate::{Halt, Live};
 
 const MAX_BUDGET_REFUSALS: u32 = 8;
 

@@ -42,15 +42,6 @@ fn words(text: &str) -> u64 {
     text.split_ascii_whitespace().count().min(text.len() / 5) as u64
 }
 
-/// The head and the tail of `text`, in about `most` bytes.
-pub fn shorten(text: &str, most: usize) -> String {
-    if text.len() <= most {
-        return text.into();
-    }
-    let (head, tail) = (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
-    format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..])
-}
-
 impl History {
     pub fn new(system: String, tools: Rc<[ToolSpec]>) -> Self {
         let overhead = (system.len() + serde_json::to_vec(&*tools).map_or(0, |json| json.len())) as u64;
@@ -153,10 +144,5 @@ mod tests {
         let mut reply = Message::user(["a", "a", "", "old"].map(|id| Block::Call(call(id))).into());
         history.name_calls(&mut reply);
         assert_eq!(reply.calls().map(|call| &call.id).collect::<Vec<_>>(), ["a", "call_0_1", "call_0_2", "call_0_3"]);
-    }
-
-    #[test]
-    fn shortening_keeps_whole_characters() {
-        assert_eq!(shorten("一二三四五六", 8), "一\n[… 12 bytes left out …]\n六");
     }
 }

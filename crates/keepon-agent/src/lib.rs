@@ -18,8 +18,7 @@ mod surroundings;
 mod tool;
 
 pub use driver::Engine;
-pub use history::shorten;
 pub use limits::{Limits, Reached};
 pub use memo::{last_text, text_of_turn};
-pub use surroundings::{Halt, Live, Surroundings, Terms};
+pub use surroundings::{Live, Surroundings, Terms};
 pub use tool::{Answer, Invocation, Tool, ToolError, spec};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use keepon_model::{Api, Block, Fault, Message, Model, Reply, Usage};
-use keepon_store::{Agent, Event, News, Phase, Trouble, Tx};
+use keepon_store::{Agent, Event, Halt, News, Phase, Trouble, Tx};
 
 use crate::compaction;
 use crate::exchange::{Exchanged, Rejection};
@@ -12,7 +12,7 @@ use crate::history::{History, size, tokens};
 use crate::memo::Memo;
 use crate::recovery::{Judgement, MAX_CONTINUATIONS, Standing, judge, silently_truncated};
 use crate::repeats::{STOP_AT, WARN_AT};
-use crate::{Engine, Halt, Surroundings, Terms};
+use crate::{Engine, Surroundings, Terms};
 
 const GO_ON: &str =
     "Your reply was cut off by the output limit. Go on from exactly where it stopped, with no apology or recap.";

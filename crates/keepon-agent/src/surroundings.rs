@@ -3,31 +3,9 @@
 use std::rc::Rc;
 
 use keepon_model::{Delta, Model, ToolSpec};
-use keepon_store::{Agent, Ending, Exit, Millis};
+use keepon_store::{Agent, Halt, Millis};
 
 use crate::{Invocation, Limits};
-
-/// Why the whole run cannot go on. The agent's turn stays as it is stored, and a later host takes it up.
-#[derive(Debug, thiserror::Error)]
-pub enum Halt {
-    #[error(transparent)]
-    Store(#[from] keepon_store::Error),
-    #[error("{}", .0.why)]
-    End(Ending),
-}
-
-impl Halt {
-    pub fn failed(why: impl ToString) -> Self {
-        Self::End(Ending::new(Exit::Failed, why.to_string()))
-    }
-
-    pub fn into_ending(self) -> Ending {
-        match self {
-            Self::Store(error) => Ending::new(Exit::Failed, error.to_string()),
-            Self::End(ending) => ending,
-        }
-    }
-}
 
 /// What an agent's next request is made under. A person may change these between two steps.
 #[derive(Clone, Debug)]

@@ -1,11 +1,9 @@
 //! What a tool is.
 
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, Output, PendingCall, Store, Tx};
+use keepon_store::{Agent, Halt, Output, PendingCall, Store, Tx};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-
-use crate::Halt;
 
 /// After a kill, `run` is called again for a call that has no result. Each tool makes that harmless in its own way:
 /// [`Invocation::commit`] for a change in the store, a job with the call's key for a command, or a note on the call.

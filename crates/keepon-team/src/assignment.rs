@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use keepon_agent::shorten;
 use keepon_store::{Agent, Claimant, News, Result, Session, Source, Status, Task, Tx};
+use keepon_text::shorten;
 
 use crate::crew::{Attendance, Team};
 

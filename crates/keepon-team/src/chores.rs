@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use keepon_agent::Halt;
-use keepon_store::AgentId;
+use keepon_store::{AgentId, Halt};
 use tokio::task::{AbortHandle, Id, JoinSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

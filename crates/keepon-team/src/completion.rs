@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use keepon_agent::{Answer, Halt, Invocation, Tool, ToolError, shorten, spec};
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_hooks::Event;
 use keepon_jobs::Spec;
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, CallId, JobKind, Kind, NewJob, News, Output, Phase, Task, Tx};
+use keepon_store::{Agent, CallId, Halt, JobKind, Kind, NewJob, News, Output, Phase, Task, Tx};
+use keepon_text::shorten;
 use keepon_tools::{Desk, HookRun};
 use serde::Deserialize;
 use serde_json::json;

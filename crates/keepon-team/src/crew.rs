@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use keepon_agent::{Halt, Invocation, Limits, Live, Surroundings, Terms};
+use keepon_agent::{Invocation, Limits, Live, Surroundings, Terms};
 use keepon_hooks::Event;
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, Kind, Millis, News, Phase, millis};
+use keepon_store::{Agent, Halt, Kind, Millis, News, Phase, millis};
 use keepon_tools::{HookRun, Site, Toolbox};
 
 use crate::prompt::Prompter;

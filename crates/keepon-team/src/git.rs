@@ -3,10 +3,9 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use keepon_agent::Halt;
 use keepon_git::{Outcome, Repo, Step};
 use keepon_jobs::Spec;
-use keepon_store::{Agent, JobKind, NewJob};
+use keepon_store::{Agent, Halt, JobKind, NewJob};
 use keepon_tools::{Desk, Site};
 use serde_json::json;
 

@@ -4,9 +4,11 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use keepon_agent::{Engine, Halt, Reached, Tool};
+use keepon_agent::{Engine, Reached, Tool};
 use keepon_model::Provider;
-use keepon_store::{AgentId, Ending, Exit, Job, JobKind, JobStatus, Millis, OnAsk, Result, Session, State, Trouble};
+use keepon_store::{
+    AgentId, Ending, Exit, Halt, Job, JobKind, JobStatus, Millis, OnAsk, Result, Session, State, Trouble,
+};
 use keepon_tools::{Site, Toolbox};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};

@@ -151,7 +151,7 @@ impl Landing<'_> {
                     "It conflicts with what has landed on {} meanwhile, in: {}\nThe merge is in your worktree, with conflict markers. Keep \
                      both sides' intent and remove the markers; `git add` or `git rm` a binary or deleted file.",
                     self.git.branch(),
-                    keepon_agent::shorten(&files.join(", "), 4000)
+                    keepon_text::shorten(&files.join(", "), 4000)
                 );
                 return self.refuse(&why, false);
             }

@@ -1,8 +1,7 @@
 //! `Notification` hooks: how a person who is not watching hears of questions, failures and limits.
 
-use keepon_agent::Halt;
 use keepon_hooks::Event as Hook;
-use keepon_store::{Event, Exit, Logged, Status, Verdict};
+use keepon_store::{Event, Exit, Halt, Logged, Status, Verdict};
 use keepon_tools::HookRun;
 
 use crate::crew::Team;

@@ -1,8 +1,7 @@
 //! What a host does before its first round: take up what the last one left, and tell of what is there.
 
-use keepon_agent::Halt;
 use keepon_hooks::Event;
-use keepon_store::{Agent, ApprovalKind, JobKind, News, Phase, Result, State, Status, Tx};
+use keepon_store::{Agent, ApprovalKind, Halt, JobKind, News, Phase, Result, State, Status, Tx};
 use keepon_tools::HookRun;
 
 use crate::crew::{Attendance, Team};

@@ -3,10 +3,9 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use keepon_agent::Halt;
 use keepon_model::ToolSpec;
 use keepon_settings::Mode;
-use keepon_store::{Agent, Kind};
+use keepon_store::{Agent, Halt, Kind};
 use keepon_tools::Site;
 
 use crate::crew::Team;

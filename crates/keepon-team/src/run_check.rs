@@ -1,8 +1,8 @@
 //! `--check`, which sends the lead back to work before a run can end well.
 
-use keepon_agent::{Halt, shorten};
 use keepon_jobs::Spec;
-use keepon_store::{Agent, Db, JobKind, NewJob, News, Result, Session};
+use keepon_store::{Agent, Db, Halt, JobKind, NewJob, News, Result, Session};
+use keepon_text::shorten;
 use serde::{Deserialize, Serialize};
 
 use crate::crew::Team;

@@ -1,7 +1,6 @@
 //! Taking over the tasks of a session that has no host.
 
-use keepon_agent::Halt;
-use keepon_store::{Error, Status};
+use keepon_store::{Error, Halt, Status};
 
 use crate::crew::Team;
 use crate::git::{Git, Setback};

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use keepon_agent::shorten;
 use keepon_store::{Ended, News, Result, Session, Status, Tx};
+use keepon_text::shorten;
 
 use crate::assignment::{one_line, why_claiming_stopped};
 

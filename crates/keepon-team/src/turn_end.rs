@@ -1,8 +1,8 @@
 //! What follows when a model has finished its turn: hooks, answers, reminders, and the end of a subagent or a firing.
 
-use keepon_agent::{Halt, last_text, text_of_turn};
+use keepon_agent::{last_text, text_of_turn};
 use keepon_hooks::Event;
-use keepon_store::{Agent, Db, Ending, Exit, Kind, News, Output, Phase, Result, Trouble, Tx};
+use keepon_store::{Agent, Db, Ending, Exit, Halt, Kind, News, Output, Phase, Result, Trouble, Tx};
 use keepon_tools::HookRun;
 
 use crate::completion;
@@ -82,7 +82,7 @@ fn finished(team: &Team, tx: &Tx, agent: &Agent) -> Result<()> {
     match agent.kind {
         Kind::Lead => Ok(()),
         Kind::Teammate => remind(team, tx, agent, &said),
-        Kind::Subagent => retire(tx, agent, &Output::text(keepon_agent::shorten(&said, 60_000))),
+        Kind::Subagent => retire(tx, agent, &Output::text(keepon_text::shorten(&said, 60_000))),
         Kind::Firing => {
             let has_schedule =
                 tx.schedules(Some(&agent.session))?.iter().any(|schedule| schedule.agent == Some(agent.id));
@@ -105,7 +105,7 @@ fn remind(team: &Team, tx: &Tx, agent: &Agent, said: &str) -> Result<()> {
         if completion::carry_on_for(tx, agent, &task)? {
             return Ok(());
         }
-        let why = format!("it stopped without completing the task, saying: {}", keepon_agent::shorten(said, 2000));
+        let why = format!("it stopped without completing the task, saying: {}", keepon_text::shorten(said, 2000));
         tx.post_quietly(
             agent.id,
             &News::TaskWithdrawn {
@@ -140,7 +140,7 @@ fn retire(tx: &Tx, agent: &Agent, output: &Output) -> Result<()> {
         tx.answer(call, output)?;
     }
     if let Some(schedule) = &agent.schedule {
-        tx.set_last_answer(schedule, &keepon_agent::shorten(&output.text, 8000))?;
+        tx.set_last_answer(schedule, &keepon_text::shorten(&output.text, 8000))?;
     }
     for task in tx.held_tasks(agent.id)? {
         tx.release_task(&task, Some(agent), &format!("{} ended without completing it.", agent.name))?;

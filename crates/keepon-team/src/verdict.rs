@@ -1,7 +1,7 @@
 //! How a headless run ends once nothing can move.
 
-use keepon_agent::shorten;
 use keepon_store::{Agent, Db, Ending, Exit, Result, Session, Status, Task, Tx};
+use keepon_text::shorten;
 
 use crate::assignment::{can_take, why_claiming_stopped};
 use crate::landing;

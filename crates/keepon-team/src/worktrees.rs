@@ -3,11 +3,10 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use keepon_agent::Halt;
 use keepon_git::{Outcome, Step, task_branch};
 use keepon_jobs::Spec;
 use keepon_settings::Mode;
-use keepon_store::{Agent, Flags, Job, JobKind, NewJob, News, Output, Result, Task, Tx};
+use keepon_store::{Agent, Flags, Halt, Job, JobKind, NewJob, News, Output, Result, Task, Tx};
 use keepon_tools::{Site, off_thread};
 
 use crate::git::{Git, Setback};
@@ -67,7 +66,7 @@ impl Worktrees {
         let project = self.site.folders.project.clone();
         let mut changed = off_thread(move || keepon_git::uncommitted(&project)).await.map_err(refusal)?;
         changed.retain(|path| !path.starts_with(".team/"));
-        let files = keepon_agent::shorten(&changed.join(", "), 1000);
+        let files = keepon_text::shorten(&changed.join(", "), 1000);
         let text = format!(
             "Teammates' worktrees do not see these uncommitted changes, and a task that touches them cannot land: {files}"
         );

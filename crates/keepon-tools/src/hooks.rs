@@ -5,13 +5,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use futures_util::future::try_join_all;
-use keepon_agent::Halt;
 use keepon_guard::{Action, RuleKind, RuleText, Rules, Scene, Verdict, decide};
 use keepon_hooks::{Context, Event, Hook, Outcome, Ran, judge};
 use keepon_jobs::{End, Spec};
 use keepon_model::Block;
 use keepon_settings::Mode;
-use keepon_store::{Agent, Entry, EntryKind, JobKind, NewJob};
+use keepon_store::{Agent, Entry, EntryKind, Halt, JobKind, NewJob};
 use serde_json::{Value, json};
 
 use crate::{Desk, Site};

@@ -7,9 +7,8 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
-use keepon_agent::Halt;
 use keepon_jobs::{End, Exit, Runner, Spec};
-use keepon_store::{Agent, Job, JobKind, JobStatus, NewJob, Result, Store};
+use keepon_store::{Agent, Halt, Job, JobKind, JobStatus, NewJob, Result, Store};
 
 use crate::sandbox::explain_refusal;
 

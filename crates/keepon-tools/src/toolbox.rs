@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use keepon_agent::{Answer, Halt, Invocation, Tool, ToolError};
+use keepon_agent::{Answer, Invocation, Tool, ToolError};
 use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input, own_tool_names};
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, Kind, Output, Trouble, Tx, refuse};
+use keepon_store::{Agent, Halt, Kind, Output, Trouble, Tx, refuse};
 
 use crate::permission::{ASKED, Admission, with_actions};
 use crate::{Desk, HookRun, Site};

@@ -1,10 +1,10 @@
 //! What a compaction keeps, as pure functions. Sizes are in bytes.
 
 use keepon_model::{Block, Message, Role};
+use keepon_text::shorten;
 use serde_json::Value;
 
 use crate::history::size;
-use crate::shorten;
 
 const KEPT_STEPS: usize = 4;
 /// What is left of a result or an argument that has to go.

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use keepon_agent::{Answer, Invocation, Tool, ToolError, shorten, spec};
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, NewSchedule, refuse};
+use keepon_text::shorten;
 use serde::Deserialize;
 use serde_json::json;
 

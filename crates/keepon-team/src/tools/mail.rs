@@ -72,7 +72,7 @@ impl Tool for SendMessage {
             }
             let sent =
                 receivers.iter().map(|to| Ok(format!("{} to {}", message_id(tx.send(agent, to, mail)?), to.name)));
-            let sent = keepon_agent::shorten(&sent.collect::<Result<Vec<_>>>()?.join(", "), 4000);
+            let sent = keepon_text::shorten(&sent.collect::<Result<Vec<_>>>()?.join(", "), 4000);
             Ok(format!(
                 "Sent {sent}.{}",
                 if args.expects_reply { " End your turn to wait for the answer." } else { "" }

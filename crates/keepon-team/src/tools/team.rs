@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use keepon_agent::{Answer, Invocation, Tool, ToolError, shorten, spec};
+use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_settings::{Member, check_agent_name};
 use keepon_store::{Agent, Db, Kind, NewAgent, Result, Source, millis, refuse};
+use keepon_text::shorten;
 use serde::Deserialize;
 use serde_json::json;
 

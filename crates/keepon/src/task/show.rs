@@ -54,9 +54,7 @@ pub fn standing(task: &Task, completed: &HashSet<&str>) -> (&'static str, String
 
 /// The first few names, and how many more there are.
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 5;
-    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+    keepon_text::some_of(names, 5)
 }
 
 pub fn counts_in_words(counts: &BTreeMap<Status, usize>) -> String {
