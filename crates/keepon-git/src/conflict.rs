@@ -4,14 +4,16 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
+use crate::command::{Git, lossy, records};
+use crate::disk::{delete, digest, write};
 use crate::error::Result;
-use crate::git::{Git, lossy, records};
-use crate::record::digest;
-use crate::slot::Slot;
+
+/// Beside git's own notes on the merge, since `git add` makes it forget which files were in conflict.
+const NOTES: &str = ".git/keepon-conflicts";
 
 /// A file as a merge left it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Conflict {
+struct Conflict {
     path: String,
     digest: String,
     marker_size: usize,
@@ -78,23 +80,38 @@ fn marker_size(git: &Git, path: &str) -> Result<usize> {
     Ok(records(&output).last().and_then(|size| lossy(size).parse().ok()).filter(|&size| size > 0).unwrap_or(7))
 }
 
+/// An agent may have spoilt the notes, and then the markers alone tell.
+fn noted(git: &Git) -> Vec<Conflict> {
+    serde_json::from_slice(&fs::read(git.dir.join(NOTES)).unwrap_or_default()).unwrap_or_default()
+}
+
 /// Notes the `unmerged` files that are new, and lists the conflicts that are not mended.
-pub(crate) fn unmended(slot: &mut Slot, unmerged: &[String]) -> Result<Vec<String>> {
+pub(crate) fn unmended(git: &Git, unmerged: &[String]) -> Result<Vec<String>> {
+    let mut conflicts = noted(git);
     for path in unmerged {
-        if !slot.record.conflicts.iter().any(|known| known.path == *path) {
-            slot.record.conflicts.push(Conflict::note(&slot.git, path)?);
+        if !conflicts.iter().any(|known| known.path == *path) {
+            conflicts.push(Conflict::note(git, path)?);
         }
     }
     if !unmerged.is_empty() {
-        slot.record.store(&slot.held.repo.git_dir)?;
+        write(&git.dir.join(NOTES), serde_json::to_vec(&conflicts)?)?;
     }
-    let open = |conflict: &&Conflict| conflict.has_markers(&slot.git) || conflict.is_untouched(&slot.git, unmerged);
-    Ok(slot.record.conflicts.iter().filter(open).map(|conflict| conflict.path.clone()).collect())
+    conflicts.retain(|conflict| conflict.has_markers(git) || conflict.is_untouched(git, unmerged));
+    Ok(conflicts.into_iter().map(|conflict| conflict.path).collect())
+}
+
+pub(crate) fn forget(git: &Git) -> Result<()> {
+    delete(&git.dir.join(NOTES))
+}
+
+/// Takes over the notes that keepon 0.1 kept elsewhere, in the same form.
+pub(crate) fn adopt(dir: &std::path::Path, notes: &serde_json::Value) -> Result<()> {
+    write(&dir.join(NOTES), notes.to_string())
 }
 
 /// Whether a commit now would hide a conflict, since there are no markers to find it by later.
-pub(crate) fn would_be_hidden(slot: &Slot, unmerged: &[String]) -> bool {
-    slot.record.conflicts.iter().any(|file| file.is_untouched(&slot.git, unmerged) && !file.has_markers(&slot.git))
+pub(crate) fn would_be_hidden(git: &Git, unmerged: &[String]) -> bool {
+    noted(git).iter().any(|file| file.is_untouched(git, unmerged) && !file.has_markers(git))
 }
 
 /// The files that have more markers in `head` than they had in `base`.

@@ -1,58 +1,43 @@
-//! The ignored files that `team.copy` brings into a slot. They are often secrets, and never the task's work.
+//! The files of the project folder that a checkout gets by name: those of `team.copy`, and the scripts of hooks.
 
-use std::collections::HashSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::error::{At, Result};
-use crate::git::{Git, path, records};
-use crate::project::own_git_dir;
-use crate::slot::{Slot, delete, resolve};
+use crate::command::{Git, paths};
+use crate::disk::{copy, files_below};
+use crate::error::Result;
+use crate::repository::Repository;
 
-/// Copies those that the slot lacks.
-pub(crate) fn bring(slot: &Slot) -> Result<()> {
-    let root = &slot.held.repo.root;
-    for name in originals(slot)? {
-        let (from, to) = (root.join(&name), slot.path().join(&name));
-        if to.symlink_metadata().is_ok() {
-            continue;
-        }
-        to.parent().map_or(Ok(()), fs::create_dir_all).at(&to)?;
-        match fs::read_link(&from) {
-            // A link that leads out of the project is relative to the wrong folder in a slot.
-            Ok(target) if resolve(&from).starts_with(root) => std::os::unix::fs::symlink(target, &to).at(&to)?,
-            Ok(_) => std::os::unix::fs::symlink(resolve(&from), &to).at(&to)?,
-            Err(_) if from.is_file() => fs::copy(&from, &to).map(drop).at(&from)?,
-            Err(_) => {}
-        }
-    }
-    Ok(())
-}
+const HOOK_SCRIPTS: &str = ".claude/hooks";
 
-/// Deletes those that the slot no longer ignores, unless the agent has added them on purpose.
-pub(crate) fn drop_exposed(slot: &Slot) -> Result<()> {
-    let exposed = untracked(&slot.git, None, &slot.record.copy)?;
-    if exposed.is_empty() {
-        return Ok(());
-    }
-    exposed.intersection(&originals(slot)?).try_for_each(|name| delete(&slot.path().join(name)))
-}
-
-fn originals(slot: &Slot) -> Result<HashSet<PathBuf>> {
-    let root = &slot.held.repo.root;
-    match own_git_dir(root) {
-        Some(_) => untracked(&slot.git.in_checkout(root), Some("--ignored"), &slot.record.copy),
-        None => Ok(HashSet::new()),
-    }
-}
-
-fn untracked(git: &Git, option: Option<&str>, globs: &[String]) -> Result<HashSet<PathBuf>> {
+/// The ignored files that the globs name.
+pub(crate) fn originals(person: &Repository, globs: &[String]) -> Result<Vec<PathBuf>> {
     let globs = globs.iter().map(|glob| glob.trim_matches('/')).filter(|glob| !glob.is_empty());
     let patterns: Vec<_> = globs.flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")]).collect();
     if patterns.is_empty() {
-        return Ok(HashSet::new());
+        return Ok(Vec::new());
     }
-    let mut args = vec!["ls-files", "-z", "--others", "--exclude-standard"];
-    args.extend(option.into_iter().chain(["--"]).chain(patterns.iter().map(String::as_str)));
-    Ok(records(&git.run(&args)?).map(path).collect())
+    let mut args = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+    args.extend(patterns.iter().map(String::as_str));
+    Ok(paths(&Git::at(person.folder()).run(&args)?))
+}
+
+/// Claude Code's own folder for them is often ignored, and one script may load another.
+pub(crate) fn hook_scripts(person: &Repository) -> impl Iterator<Item = PathBuf> + use<> {
+    files_below(person.folder(), HOOK_SCRIPTS).filter(|name| name.to_str().is_some())
+}
+
+/// Copies a file that the checkout lacks. With `refresh`, also one that was changed on either side.
+pub(crate) fn bring(person: &Repository, dir: &Path, name: &Path, refresh: bool) -> Result<()> {
+    let (from, to) = (person.folder().join(name), dir.join(name));
+    let facts = |file: &Path| file.symlink_metadata().ok().map(|found| (found.len(), found.modified().ok()));
+    if facts(&to).is_some_and(|old| !refresh || Some(old) == facts(&from)) {
+        return Ok(());
+    }
+    copy(&from, &to, person.folder())?;
+    if let Some((_, Some(time))) = facts(&from).filter(|_| !to.is_symlink()) {
+        // Without its time, it is only copied once more.
+        let _ = fs::File::open(&to).and_then(|file| file.set_modified(time));
+    }
+    Ok(())
 }

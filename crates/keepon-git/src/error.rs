@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 pub enum Error {
     #[error("git could not be started ({0}); install git, or set team.worktrees to false")]
     NoGit(io::Error),
-    #[error("worktrees need git 2.34 or newer, and this is {0}; update git, or set team.worktrees to false")]
+    #[error("teammates need git 2.34 or newer, and this is {0}; update git, or set team.worktrees to false")]
     OldGit(String),
     #[error("{0} is not in a git repository; run `git init` and commit, or set team.worktrees to false")]
     NoRepository(PathBuf),
@@ -26,17 +26,14 @@ pub enum Error {
     TaskId(String),
     #[error("{0:?} is not the full id of a commit")]
     CommitId(String),
-    #[error("the branch {branch} is checked out in {path}; switch to another branch there, so that the task can go on")]
-    CheckedOut { branch: String, path: PathBuf },
-    #[error("{0} holds files, and is not a worktree that keepon made for this repository; move it away")]
-    NotOurs(PathBuf),
-    #[error("the worktree {slot} is not open for the task {task}; retry the task")]
-    NotOpen { slot: PathBuf, task: String },
-    #[error(
-        "the worktree {0} has its own clones of submodules, which may hold work; \
-         if they do not, remove it with `git worktree remove --force`"
-    )]
-    OwnSubmodules(PathBuf),
+    #[error("the repository in {0} is damaged, and the commit that it was made from is gone")]
+    BeyondRepair(PathBuf),
+    #[error("the submodule {0} has commits that are nowhere else; run `git submodule update --init` in the project")]
+    NoPlaceFor(PathBuf),
+    #[error(transparent)]
+    Unredirectable(#[from] keepon_toolchains::Unredirectable),
+    #[error("a git step's request or answer cannot be read: {0}")]
+    Json(#[from] serde_json::Error),
     #[error("the submodule {path} could not be checked out; run `git submodule update` in the project ({cause})")]
     Submodule { path: PathBuf, cause: Box<Error> },
     #[error("`git {command}` failed in {dir}: {message}")]

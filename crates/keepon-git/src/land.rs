@@ -1,73 +1,53 @@
 //! Moves the branch to a checked candidate, without touching anything of the person's.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
+use crate::command::{Git, full_ref, lossy, records};
 use crate::error::{Error, Result};
-use crate::git::{Git, full_ref, lossy, records};
-use crate::project::own_git_dir;
-use crate::record::{Phase, Record, entries};
-use crate::slot::{branch_lock, outlasts};
-use crate::step::{Held, Outcome};
+use crate::name::{aside_branch, pins};
+use crate::obstacle::{self, checkout_of, in_the_way};
+use crate::repository::{Ref, Repository, Update};
+use crate::step::{AtTip, Land, Landed, Passed};
+use crate::worktree;
 
-/// Editors and shell prompts take the index lock for a moment all the time.
-const LOCK_PATIENCE: Duration = Duration::from_millis(300);
-
-const OPERATIONS: [(&str, &str); 4] =
-    [("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert"), ("rebase-apply", "am")];
-
-pub(crate) fn land(held: &Held, commit: &str, tip: &str) -> Result<Outcome> {
-    note_passed(held, commit)?;
-    let mut now = held.tip()?;
+pub(crate) fn land(person: &Repository, Land { from, run }: &Land) -> Result<AtTip<Landed>> {
+    let branches: Vec<_> = run.iter().map(|passed| full_ref(&passed.branch)).collect();
+    let (mut tip, mut held) = person.tip_and(&branches)?;
+    let Some(last) = run.last().map(|passed| &passed.commit) else {
+        return Ok(AtTip { tip: tip.commit, answer: Landed::No });
+    };
     let mut obstacle = None;
-    if now.commit == tip {
-        obstacle = advance(held, now.checked_out.as_deref(), commit, tip)?;
+    if from.as_ref().is_some_and(|from| *from == tip.commit.id && from != last) {
+        obstacle = advance(person, &tip, last)?;
         // The branch is the judge: the person may have committed or switched in the same instant.
-        now = held.tip()?;
+        (tip, held) = person.tip_and(&branches)?;
     }
-    Ok(match obstacle {
-        _ if held.is_landed(commit, &now)? => Outcome::Landed,
-        // A candidate that `git gc` has deleted must be made again.
-        Some(why) if now.commit == tip && held.git.has(commit)? => Outcome::Blocked { why },
-        _ => Outcome::Moved,
-    })
-}
-
-/// Lets later steps know that what changed in the candidate's slot is the checks' doing.
-fn note_passed(held: &Held, commit: &str) -> Result<()> {
-    for mut record in Record::all(&held.repo.git_dir) {
-        if let Phase::Checking { candidate: Some(candidate), passed, .. } = &mut record.phase
-            && candidate == commit
-        {
-            *passed = true;
-            record.store(&held.repo.git_dir)?;
+    // A run that changes nothing was checked on the tip as it was, so it counts only while the tip still is.
+    let is_stale = from.as_ref() == Some(last) && *last != tip.commit.id;
+    let answer = match obstacle {
+        _ if !is_stale && person.git.is_ancestor(last, &tip.commit.id)? => {
+            Landed::Yes { kept: tidy(person, run, &held)? }
         }
-    }
-    Ok(())
+        // A candidate that `git gc` has deleted must be made again.
+        Some(why) if from.as_ref() == Some(&tip.commit.id) && person.git.has(last)? => blame(person, &tip, run, why)?,
+        _ => Landed::No,
+    };
+    Ok(AtTip { tip: tip.commit, answer })
 }
 
 /// Returns what was in the way, if anything.
-fn advance(held: &Held, checked_out: Option<&Path>, commit: &str, tip: &str) -> Result<Option<String>> {
-    let repo = held.repo;
-    if is_being_rebased(&repo.git_dir, &repo.branch) {
-        return Ok(Some(format!("{} is being rebased; finish or abort the rebase", repo.branch)));
-    }
-    if let Some(why) = locked(&branch_lock(&repo.git_dir, &repo.branch)) {
+fn advance(person: &Repository, tip: &Ref, commit: &str) -> Result<Option<String>> {
+    if let Some(why) = obstacle::of_any_task(person, tip) {
         return Ok(Some(why));
     }
-    // git names the git folder as the main worktree when the two are apart.
-    let checkout = checked_out.map(|dir| if dir == repo.git_dir { &repo.root } else { dir });
-    let moved = match checkout.filter(|dir| dir.exists()) {
-        Some(dir) => {
-            let git = held.git.in_checkout(dir);
-            if let Some(why) = busy(dir).map_or_else(|| deleted_files(&git, commit, tip), |why| Ok(Some(why)))? {
-                return Ok(Some(why));
-            }
-            git.merge(&repo.branch, &["--ff-only", "--no-overwrite-ignore", commit])
-        }
-        None => held.git.run(&["update-ref", "-m", "keepon: land", &full_ref(&repo.branch), commit, tip]).map(drop),
+    let (branch, old) = (&person.repo.branch, &tip.commit.id);
+    let moved = match checkout_of(person, tip).map(Git::at) {
+        Some(git) => match deleted_files(&git, commit, old)? {
+            Some(why) => return Ok(Some(why)),
+            None => git.merge(branch, &["--ff-only", "--no-overwrite-ignore", commit]),
+        },
+        None => person.git.run(&["update-ref", "-m", "keepon: land", &full_ref(branch), commit, old]).map(drop),
     };
     match moved {
         Err(Error::Git { dir, message, .. }) => Ok(Some(explain(&dir, &message))),
@@ -75,26 +55,38 @@ fn advance(held: &Held, checked_out: Option<&Path>, commit: &str, tip: &str) -> 
     }
 }
 
-/// A rebase detaches HEAD, so the branch looks free; but it sets the branch when it ends. A bisection does not.
-fn is_being_rebased(git_dir: &Path, branch: &str) -> bool {
-    let name = full_ref(branch);
-    let lists = |own: PathBuf| {
-        ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs"].map(|list| own.join(list))
+/// Only the task that something is in the way of has to wait.
+fn blame(person: &Repository, tip: &Ref, run: &[Passed], why: String) -> Result<Landed> {
+    let with_work = || run.iter().filter_map(|passed| Some((passed, passed.work.as_ref()?)));
+    let own = match checkout_of(person, tip).filter(|_| run.len() > 1) {
+        Some(dir) => obstacle::of_each(&Git::at(dir), with_work().map(|(_, work)| work))?,
+        None => Vec::new(),
     };
-    let mut lists = entries(&git_dir.join("worktrees")).chain([git_dir.to_owned()]).flat_map(lists);
-    lists.any(|list| fs::read_to_string(list).is_ok_and(|refs| refs.lines().any(|line| line == name)))
+    let (passed, why) =
+        with_work().zip(own).find_map(|((passed, _), why)| Some((passed, why?))).unwrap_or((&run[0], why));
+    Ok(Landed::Blocked { task: passed.task.clone(), why })
 }
 
-fn locked(lock: &Path) -> Option<String> {
-    outlasts(lock, LOCK_PATIENCE).then(|| format!("{} is in the way; if no git is running, delete it", lock.display()))
-}
-
-fn busy(checkout: &Path) -> Option<String> {
-    let own = own_git_dir(checkout)?;
-    match OPERATIONS.iter().find(|(sign, _)| own.join(sign).exists()) {
-        Some((_, name)) => Some(format!("`git {name}` is under way in {}; finish or abort it", checkout.display())),
-        None => ["index.lock", "HEAD.lock"].iter().find_map(|lock| locked(&own.join(lock))),
+/// Deletes the refs of the tasks that have landed, and returns those whose branches must stay.
+fn tidy(person: &Repository, run: &[Passed], held: &[Option<Ref>]) -> Result<Vec<String>> {
+    let (mut updates, mut kept): (Vec<Update>, _) = (Vec::new(), Vec::new());
+    for (passed, branch) in run.iter().zip(held) {
+        updates.extend(
+            pins(&passed.task).into_iter().chain([full_ref(&aside_branch(&passed.task))]).map(|name| (name, None)),
+        );
+        worktree::forget_bases(person, &passed.task)?;
+        let Some(branch) = branch else { continue };
+        let has_landed = match &passed.work {
+            Some(work) => work.head == branch.commit,
+            None => person.git.text(&["rev-parse", &format!("{}^{{tree}}", passed.commit)])? == branch.commit.tree,
+        };
+        match has_landed && branch.checked_out.is_none() {
+            true => updates.push((full_ref(&passed.branch), None)),
+            false => kept.push(passed.task.clone()),
+        }
     }
+    // The tasks have landed, whatever becomes of this.
+    Ok(person.update(&updates).map_or_else(|_| run.iter().map(|passed| passed.task.clone()).collect(), |()| kept))
 }
 
 /// git would bring back a file that the person has deleted and not yet staged.
@@ -113,8 +105,4 @@ fn deleted_files(git: &Git, commit: &str, tip: &str) -> Result<Option<String>> {
 fn explain(dir: &Path, message: &str) -> String {
     let files: Vec<_> = message.lines().filter_map(|line| line.strip_prefix('\t')).map(str::to_owned).collect();
     if files.is_empty() { format!("git refused in {}: {message}", dir.display()) } else { in_the_way(dir, &files) }
-}
-
-fn in_the_way(dir: &Path, files: &[String]) -> String {
-    format!("uncommitted changes in {} are in the way: {}; commit, stash or move them", dir.display(), files.join(", "))
 }

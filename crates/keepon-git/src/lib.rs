@@ -1,31 +1,36 @@
-//! Worktrees and the git steps that land a task.
+//! Checkouts, and the git steps that land a task.
 //!
-//! The host owns the queue, the checks and the records. This crate gives it [`Step`]s that can each be run again
-//! after a kill, and [`Project`], which finds the repository without starting a process.
+//! The queue owns the order, the checks and the records. This crate gives it [`step`]s that keep no state of their
+//! own and can each be run again after a kill, and [`Project`], which finds the repository without starting a process.
 
-mod basis;
+mod checkout;
+mod clone;
+mod command;
+mod commit;
 mod conflict;
 mod copies;
+mod disk;
 mod error;
 mod gather;
-mod git;
+mod inspect;
 mod land;
+mod merge;
 mod name;
-mod open;
-mod preflight;
-mod prepare;
+mod obstacle;
+mod perform;
 mod project;
-mod record;
-mod release;
-mod slot;
+mod receive;
+mod repository;
+mod stack;
 mod status;
-mod step;
+pub mod step;
 mod submodule;
 #[cfg(test)]
 mod tests;
+mod worktree;
 
 pub use error::Error;
-pub use name::{check_task_id, task_branch};
-pub use preflight::{preflight, uncommitted};
+pub use inspect::landing_branch;
+pub use name::{check_task_id, commit_message, task_branch};
+pub use perform::{perform, run};
 pub use project::Project;
-pub use step::{Outcome, Repo, Step, perform};

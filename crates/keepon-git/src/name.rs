@@ -8,6 +8,22 @@ pub fn task_branch(id: &str) -> String {
     format!("keepon/{id}")
 }
 
+/// The branch for what else a task's clone held: its stash, and its other branches.
+pub(crate) fn aside_branch(id: &str) -> String {
+    format!("keepon-aside/{id}")
+}
+
+pub(crate) const PINS: &str = "refs/keepon/";
+
+/// The refs that keep the person's `git gc` from deleting what a task's clone borrows: its work, and the tip.
+pub(crate) fn pins(id: &str) -> [String; 2] {
+    ["work", "tip"].map(|name| format!("{PINS}{id}/{name}"))
+}
+
+pub(crate) fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Checks that `keepon/<id>` is a valid branch name, which cannot be a folder of another task's.
 pub fn check_task_id(id: &str) -> Result<(), String> {
     let Some(fault) = fault(id) else { return Ok(()) };
@@ -32,9 +48,19 @@ fn fault(id: &str) -> Option<String> {
         .or(end.map(|part| format!("it ends with {part:?}")))
 }
 
-/// The subject is folded into one line, so that it cannot add a trailer.
-pub(crate) fn commit_message(subject: &str, id: &str) -> String {
+/// The subject is folded into one line, and no line of the `paragraphs` can pass for a task's trailer.
+pub fn commit_message(subject: &str, paragraphs: &[&str], id: &str) -> String {
     let words = subject.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line: String = words.collect::<Vec<_>>().join(" ").chars().take(MAX_SUBJECT_CHARS).collect();
-    format!("{}\n\nTask: {id}", if line.is_empty() { id } else { &line })
+    let mut message = format!("{}\n\n", if line.is_empty() { id } else { &line });
+    for paragraph in paragraphs.iter().map(|text| text.trim()).filter(|text| !text.is_empty()) {
+        for line in paragraph.lines() {
+            let line: String = line.chars().filter(|&c| c == '\t' || !c.is_control()).collect();
+            // git takes `---` and a line of scissors for the end of a message.
+            let misleads = ["task:", "---", "#"].iter().any(|start| line.to_lowercase().starts_with(start));
+            message += &format!("{}{}\n", if misleads { " " } else { "" }, line.trim_end());
+        }
+        message += "\n";
+    }
+    format!("{message}Task: {id}\n")
 }

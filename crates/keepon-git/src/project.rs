@@ -5,13 +5,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use crate::git::Git;
+use serde::{Deserialize, Serialize};
 
-/// In a slot's own git folder: names the main checkout, for the layouts in which git does not record it.
+use crate::command::Git;
+
+/// In the git folder of a checkout of keepon's: names the project folder.
 pub(crate) const ROOT_HINT: &str = "keepon-root";
 
 /// Where keepon was started. All paths are canonical.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Project {
     /// The main checkout, the same from a subfolder or a linked worktree. The git folder if the repository has no
     /// main checkout, and the current folder if there is no repository.
@@ -33,9 +35,12 @@ impl Project {
         let Some((checkout, own)) = folders.find_map(|dir| Some((dir.to_owned(), own_git_dir(dir)?))) else {
             return Ok(Project { root: cwd.clone(), checkout: cwd, git_dir: None });
         };
+        // keepon's commands, typed in a teammate's clone, mean the project.
+        let origin = follow(&own.join(ROOT_HINT), "").and_then(|dir| Some((own_git_dir(&dir)?, dir)));
+        let (own, top) = origin.unwrap_or((own, checkout.clone()));
         Ok(match follow(&own.join("commondir"), "") {
-            Some(shared) => Project { root: main_checkout(&shared, &own), checkout, git_dir: Some(shared) },
-            None => Project { root: checkout.clone(), checkout, git_dir: Some(own) },
+            Some(shared) => Project { root: main_checkout(&shared), checkout, git_dir: Some(shared) },
+            None => Project { root: top, checkout, git_dir: Some(own) },
         })
     }
 
@@ -70,15 +75,14 @@ pub(crate) fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     Some(file.parent()?.join(OsStr::from_bytes(line.strip_suffix(b"\r").unwrap_or(line))))
 }
 
-fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
+pub(crate) fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
     pointer(file, prefix)?.canonicalize().ok()
 }
 
-fn main_checkout(shared: &Path, own: &Path) -> PathBuf {
+fn main_checkout(shared: &Path) -> PathBuf {
     let leads_here = |dir: &PathBuf| own_git_dir(dir).as_deref() == Some(shared);
     (shared.parent().map(Path::to_owned).filter(leads_here))
         .or_else(|| configured_checkout(shared).filter(leads_here))
-        .or_else(|| follow(&own.join(ROOT_HINT), "").filter(leads_here))
         .unwrap_or_else(|| shared.to_owned())
 }
 

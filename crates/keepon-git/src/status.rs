@@ -1,9 +1,9 @@
-//! Reads `git status` of one checkout.
+//! Reads what git says has changed: in a checkout, or between two commits.
 
 use std::path::PathBuf;
 
+use crate::command::{Git, lossy, path, records};
 use crate::error::Result;
-use crate::git::{Git, lossy, path, records};
 
 #[derive(Default)]
 pub(crate) struct Status {
@@ -54,4 +54,24 @@ impl Status {
             [_] => {}
         }
     }
+}
+
+/// A file that differs between two commits.
+pub(crate) struct Change {
+    pub path: PathBuf,
+    /// The mode and the object, where the file is there.
+    pub old: Option<(String, String)>,
+    pub new: Option<(String, String)>,
+}
+
+pub(crate) fn changes(git: &Git, from: &str, to: &str) -> Result<Vec<Change>> {
+    let output = git.run(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to])?;
+    let (mut records, mut all) = (records(&output), Vec::new());
+    while let (Some(facts), Some(name)) = (records.next().map(lossy), records.next()) {
+        let side = |mode: &str, object: &str| (mode != "000000").then(|| (mode.into(), object.into()));
+        if let [old_mode, new_mode, old, new, _] = facts.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
+            all.push(Change { path: path(name), old: side(old_mode, old), new: side(new_mode, new) });
+        }
+    }
+    Ok(all)
 }

@@ -1,181 +1,353 @@
-//! The steps of a task's life in git. Each can be run again after a kill.
+//! The steps of a task's life in git, as requests and their answers.
 //!
 //! ```text
-//! Open ─> (agent) ─> Prepare ─> (checks) ─> Land ─> Finish
-//!            ^          │           │ failed, or cut short
-//!            ├─ Conflict┘           v
-//!            └─────────────────── Sweep, or ShowTip ─> (check) ─> Open
+//! Pin ─> Open ─> (agent) ─> Pack ─> Receive ─> Stack ─> Show ─> (checks) ─> Land
+//!                   ^                            │ conflict        │ failed
+//!                   └────────── MergeTip <───────┴─────────────────┘
 //! ```
+//!
+//! A step in a checkout may run whatever an agent has put there, so it is run in the sandbox and writes nowhere else.
+//! A step in the person's repository runs nothing from a checkout.
 
-use std::fs::File;
 use std::path::PathBuf;
 
+use keepon_toolchains::Supplies;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{At, Error, Result};
-use crate::git::{Branch, Git};
-use crate::name::{check_task_id, task_branch};
-use crate::{land, open, prepare, release};
+use crate::project::Project;
 
 /// The repository that steps work on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repo {
-    /// [`Project::root`](crate::Project::root).
-    pub root: PathBuf,
-    /// [`Project::git_dir`](crate::Project::git_dir).
-    pub git_dir: PathBuf,
+    pub project: Project,
     /// The branch that tasks land on.
     pub branch: String,
-    /// An existing file, which each step locks. The caller must not hold an flock on it.
-    pub lock: PathBuf,
+    pub settings: Settings,
+}
+
+/// What [`Inspect`] has read of git's settings.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// All that hold in the project folder, conditional ones too.
+    pub files: Vec<PathBuf>,
+    pub signs: bool,
+    pub is_partial: bool,
+}
+
+/// It is part of the stored format, and so are [`Work`] and [`Stacked`].
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    pub tree: String,
+}
+
+/// A task's own changes are those from `base` to `head`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Work {
+    pub base: String,
+    pub head: Commit,
+}
+
+/// What came of putting a task's work on a commit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Stacked {
+    /// It is the commit below, where the task changes nothing.
+    Candidate(Commit),
+    /// `tasks` have changed these files since the work's base.
+    Conflict { files: Vec<String>, tasks: Vec<String> },
+    /// Only the person can help, as with a key that is locked.
+    Stuck { why: String },
+    /// git did not finish in its time.
+    Hung,
+}
+
+/// What a checkout is given besides the files of its commit.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Furniture {
+    pub supplies: Supplies,
+    /// The globs of `team.copy`.
+    pub copy: Vec<String>,
+    /// What it has been given so far, by keepon or by `team.setup`.
+    pub provided: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Furnished {
+    /// A digest of the dependency lock files that are now in the checkout.
+    pub lock_files: String,
+    pub provided: Vec<PathBuf>,
+}
+
+/// Checks that tasks can land, and finds out what checkouts need. It only reads.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inspect {
+    pub has_setup: bool,
+    pub copy: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "step", rename_all = "snake_case")]
-pub enum Step {
-    /// Makes or repairs the worktree and puts it on the task's branch, with the ignored files that the globs of
-    /// `copy` name. A slot that is open for this task already is left as it is. Gives `Opened`.
-    Open { slot: PathBuf, task: String, copy: Vec<String> },
-    /// Commits what is left to the task's branch, and frees the branch. Gives `Saved`.
-    Save { slot: PathBuf, task: String },
-    /// Commits what is left and merges the tip in. Gives `Conflict`, `Candidate` or `Empty`.
-    Prepare { slot: PathBuf, task: String, subject: String },
-    /// Undoes what checks have done to the slot since `Prepare`, so that it does not land later. Run it when a check
-    /// has failed or was cut short, BEFORE the agent works again or `Prepare` is repeated. It does nothing the second
-    /// time, and `Land` and `ShowTip` make it needless. Gives `Swept`.
-    Sweep { slot: PathBuf, task: String },
-    /// Fast-forwards the branch from `tip` to `commit`. Gives `Landed`, `Moved` or `Blocked`.
-    Land { commit: String, tip: String },
-    /// Gives `Landed` or `NotLanded`.
-    IsLanded { commit: String },
-    /// Leaves the slot at the tip, and deletes the task's branch if all of it has landed. `commit` is the candidate,
-    /// or `None` after `Empty`. Gives `Finished`.
-    Finish { slot: PathBuf, task: String, commit: Option<String> },
-    /// After a failed check: shows the tip alone in the slot, until the next `Open`. Gives `Tip`.
-    ShowTip { slot: PathBuf, task: String },
-    /// Saves what is in the slot, then deletes it. Gives `Removed`.
-    Remove { slot: PathBuf },
+pub struct Inspected {
+    pub settings: Settings,
+    pub tip: Commit,
+    pub supplies: Supplies,
+    /// Changes when something is installed in the project folder, or a file of `team.copy` is edited.
+    pub stamp: String,
+    /// What the project folder has, git ignores, and a checkout is not given.
+    pub lacking: Vec<PathBuf>,
 }
 
-/// `lock_files` is a digest of the dependency lock files that are now in the slot.
+/// The changed, staged and untracked paths of the project folder. It takes none of git's locks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "outcome", rename_all = "snake_case")]
-pub enum Outcome {
-    /// `fresh`: the worktree was just made. `resumed`: the branch holds earlier work.
-    Opened {
-        fresh: bool,
-        resumed: bool,
-        lock_files: String,
-    },
-    /// `unlanded`: the branch holds work. If not, it is gone.
-    Saved {
-        unlanded: bool,
-    },
+pub struct Uncommitted;
+
+/// Keeps the tip, and the task's earlier work on `branch`, from the person's `git gc`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    pub task: String,
+    /// `None` pins the tip alone.
+    pub branch: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pinned {
+    pub tip: Commit,
+    /// The earlier work, if any of it has not landed.
+    pub work: Option<String>,
+    /// The tips that it has taken in, if keepon 0.1 noted them.
+    pub bases: Vec<String>,
+}
+
+/// Takes away the pins of the tasks `only` these, or of all `except` these.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unpin {
+    Only(Vec<String>),
+    Except(Vec<String>),
+}
+
+/// Makes `dir` a new clone with the task's branch at `start`. Of what was there, only ignored files stay.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Open {
+    pub dir: PathBuf,
+    pub task: String,
+    pub start: String,
+    pub furniture: Furniture,
+}
+
+/// Makes `dir` a new clone at `commit`. Of what was there, only caches and what was provided stay. The answer is
+/// `None` if the person's `git gc` has deleted the commit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Show {
+    pub dir: PathBuf,
+    pub commit: String,
+    pub furniture: Furniture,
+}
+
+/// After `team.setup`: undoes its changes to tracked files, and answers with all that has now been provided.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TakeStock {
+    pub dir: PathBuf,
+    pub furniture: Furniture,
+    /// No ignored file in it is an agent's.
+    pub with_ignored: bool,
+}
+
+/// Gives a clone whose git folder is gone a new one, and touches no file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repair {
+    pub dir: PathBuf,
+    pub task: String,
+    pub provided: Vec<PathBuf>,
+}
+
+/// Commits what is left in a clone, whatever state its git is in, and packs it for [`Receive`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pack {
+    pub dir: PathBuf,
+    pub task: String,
+    /// The tips that the task has taken in, oldest first.
+    pub bases: Vec<String>,
+    pub provided: Vec<PathBuf>,
+    /// It is to land, so a conflict must have been mended.
+    pub is_finished: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Packed {
+    Parcel(Parcel),
     /// A file is mended once it has no markers and was edited, or given to `git add` or `git rm`.
-    Conflict {
-        files: Vec<String>,
-    },
-    /// The slot holds the tree of `commit`, whose parent is `tip`.
-    Candidate {
-        commit: String,
-        tip: String,
-        lock_files: String,
-    },
-    /// The task changes nothing.
-    Empty {
-        tip: String,
-        lock_files: String,
-    },
-    Swept,
-    Landed,
-    NotLanded,
-    /// The branch is no longer at `tip`: prepare and check again.
-    Moved,
-    /// Something of the person's is in the way: try again later.
-    Blocked {
-        why: String,
-    },
-    /// `unlanded`: the branch was kept, since it holds work that has not landed.
-    Finished {
-        unlanded: bool,
-    },
-    Tip {
-        tip: String,
-        lock_files: String,
-    },
-    Removed,
+    Unmended(Vec<String>),
 }
 
-/// Runs one step, once every earlier step on this lock has ended.
-pub fn perform(repo: &Repo, step: &Step) -> Result<Outcome> {
-    check(step)?;
-    let lock = File::open(&repo.lock).at(&repo.lock)?;
-    lock.lock().at(&repo.lock)?;
-    let held = Held { repo, git: Git::at(&repo.root).holding(&lock).in_git_dir(&repo.git_dir) };
-    match step {
-        Step::Open { slot, task, copy } => open::open(&held, slot, task, copy),
-        Step::Save { slot, task } => release::save(&held, slot, task),
-        Step::Prepare { slot, task, subject } => prepare::prepare(&held, slot, task, subject),
-        Step::Sweep { slot, task } => prepare::sweep(&held, slot, task),
-        Step::Land { commit, tip } => land::land(&held, commit, tip),
-        Step::IsLanded { commit } if held.is_landed(commit, &held.tip()?)? => Ok(Outcome::Landed),
-        Step::IsLanded { .. } => Ok(Outcome::NotLanded),
-        Step::Finish { slot, task, commit } => release::finish(&held, slot, task, commit.as_deref()),
-        Step::ShowTip { slot, task } => release::show_tip(&held, slot, task),
-        Step::Remove { slot } => release::remove(&held, slot),
-    }
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parcel {
+    pub work: Work,
+    /// A commit whose parents are the stash and the branches that the work lacks.
+    pub aside: Option<String>,
+    /// Each submodule that has moved, with its commit.
+    pub submodules: Vec<(PathBuf, String)>,
+    /// Provided files, and links to ignored paths, which the agent had added.
+    pub left_out: Vec<String>,
 }
 
-/// Nothing that git could read as an option or a pattern gets further than this.
-fn check(step: &Step) -> Result<()> {
-    let (task, commits) = match step {
-        Step::Open { task, .. }
-        | Step::Save { task, .. }
-        | Step::Prepare { task, .. }
-        | Step::Sweep { task, .. }
-        | Step::ShowTip { task, .. } => (Some(task), vec![]),
-        Step::Finish { task, commit, .. } => (Some(task), commit.iter().collect()),
-        Step::Land { commit, tip } => (None, vec![commit, tip]),
-        Step::IsLanded { commit } => (None, vec![commit]),
-        Step::Remove { .. } => (None, vec![]),
+/// Takes a parcel into the person's repository. The answer is the branch that holds it, unless it is empty.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receive {
+    pub dir: PathBuf,
+    pub task: String,
+    pub parcel: Parcel,
+}
+
+/// Merges the tip into a clone that has just been packed, leaving markers where it conflicts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MergeTip {
+    pub dir: PathBuf,
+    pub task: String,
+    pub tip: Commit,
+    pub base: String,
+    pub provided: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Merged {
+    pub conflicts: Vec<String>,
+    /// What git ignores in it, and is neither provided nor a cache.
+    pub ignored: Vec<PathBuf>,
+    pub lock_files: String,
+}
+
+/// Makes a task's work one commit on top of `onto`, or of the tip. It needs no checkout.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stack {
+    pub work: Work,
+    pub onto: Option<Commit>,
+    pub message: String,
+    /// Where it may make a folder for a moment.
+    pub scratch: PathBuf,
+}
+
+/// An answer, with the tip that the step saw last.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AtTip<T> {
+    pub tip: Commit,
+    pub answer: T,
+}
+
+/// Fast-forwards the branch from `from` to the last of `run`, and deletes the branches that have landed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Land {
+    /// `None` only finds out whether an earlier step did it.
+    pub from: Option<String>,
+    pub run: Vec<Passed>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Passed {
+    pub task: String,
+    pub commit: String,
+    pub work: Option<Work>,
+    /// The branch that holds the work.
+    pub branch: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Landed {
+    /// `kept` are the tasks whose branches hold more than what landed, or are checked out.
+    Yes { kept: Vec<String> },
+    /// The tip has moved, or a candidate is gone: stack again.
+    No,
+    /// Something of the person's is in the way of this task.
+    Blocked { task: String, why: String },
+}
+
+/// What of the person's is in the way of each work.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Look(pub Vec<Work>);
+
+/// Turns a worktree of keepon 0.1 into a clone. It touches none of the files that are checked out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Adopt {
+    pub dir: PathBuf,
+    /// The task whose work may be in it.
+    pub task: Option<String>,
+    pub has_landed: bool,
+    pub copy: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Adopted {
+    /// If not, the work is on the task's branch, and the checkout must be opened anew.
+    pub holds_work: bool,
+    pub was_deleted: bool,
+    pub bases: Vec<String>,
+    pub provided: Vec<PathBuf>,
+}
+
+/// A step, with the type of its answer.
+pub trait Request: Into<Step> {
+    type Answer: Serialize + DeserializeOwned;
+}
+
+macro_rules! steps {
+    ($($name:ident => $answer:ty),+ $(,)?) => {
+        #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Step {
+            $($name($name)),+
+        }
+
+        impl Step {
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => stringify!($name)),+
+                }
+            }
+        }
+
+        $(
+            impl From<$name> for Step {
+                fn from(request: $name) -> Self {
+                    Self::$name(request)
+                }
+            }
+
+            impl Request for $name {
+                type Answer = $answer;
+            }
+        )+
     };
-    task.map_or(Ok(()), |task| check_task_id(task)).map_err(Error::TaskId)?;
-    commits
-        .into_iter()
-        .find(|commit| !is_commit_id(commit))
-        .map_or(Ok(()), |commit| Err(Error::CommitId(commit.clone())))
 }
 
-pub(crate) fn is_commit_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+steps! {
+    Inspect => Inspected,
+    Uncommitted => Vec<String>,
+    Pin => Pinned,
+    Unpin => (),
+    Open => Furnished,
+    Show => Option<Furnished>,
+    TakeStock => Vec<PathBuf>,
+    Repair => (),
+    Pack => Packed,
+    Receive => Option<String>,
+    MergeTip => Merged,
+    Stack => AtTip<Stacked>,
+    Land => AtTip<Landed>,
+    Look => AtTip<Vec<Option<String>>>,
+    Adopt => Adopted,
 }
 
-/// The repository while its lock is held.
-pub(crate) struct Held<'a> {
-    pub repo: &'a Repo,
-    pub git: Git<'a>,
-}
-
-impl Held<'_> {
-    pub fn tip(&self) -> Result<Branch> {
-        let [tip] = self.git.branches([&self.repo.branch])?;
-        tip.ok_or_else(|| Error::NoBranch(self.repo.branch.clone()))
-    }
-
-    /// The tip, and the task's branch if it has one.
-    pub fn tip_and_task(&self, task: &str) -> Result<(Branch, Option<Branch>)> {
-        let [tip, work] = self.git.branches([&self.repo.branch, &task_branch(task)])?;
-        Ok((tip.ok_or_else(|| Error::NoBranch(self.repo.branch.clone()))?, work))
-    }
-
-    pub fn is_landed(&self, commit: &str, tip: &Branch) -> Result<bool> {
-        // Nothing refers to a candidate until it lands, so the person's `git gc` may have deleted it.
-        Ok(commit == tip.commit
-            || self.git.has(commit)? && self.git.ask(&["merge-base", "--is-ancestor", commit, &tip.commit])?.is_some())
-    }
-
-    /// Whether `work` has commits that the tip lacks.
-    pub fn holds_work(&self, work: &Branch, tip: &Branch) -> Result<bool> {
-        Ok(!self.is_landed(&work.commit, tip)?)
+impl Step {
+    /// Whether it writes to the person's repository, and so cannot be run in the sandbox.
+    pub fn writes_to_the_project(&self) -> bool {
+        match self {
+            Self::Pin(_) | Self::Unpin(_) | Self::Receive(_) | Self::Stack(_) | Self::Land(_) | Self::Adopt(_) => true,
+            Self::Inspect(_) | Self::Uncommitted(_) | Self::Look(_) => false,
+            Self::Open(_)
+            | Self::Show(_)
+            | Self::TakeStock(_)
+            | Self::Repair(_)
+            | Self::Pack(_)
+            | Self::MergeTip(_) => false,
+        }
     }
 }

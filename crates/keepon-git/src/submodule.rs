@@ -1,85 +1,70 @@
-//! A submodule in a slot is a worktree of the person's clone of it: nothing is downloaded, and commits made in it
-//! outlive the slot. One that the person has not checked out stays empty.
+//! A submodule in a checkout is a clone of the person's own checkout of it, so nothing is downloaded. One that the
+//! person has not checked out stays empty.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::clone::{self, Head, Source};
+use crate::command::{Git, lossy, path, records};
+use crate::disk::{delete, entries, is_real_folder};
 use crate::error::{Error, Result};
-use crate::git::{Git, lossy, path, records};
 use crate::project::own_git_dir;
-use crate::slot::delete;
 use crate::status::Status;
 
-/// Checks out the commits that the index names. `source` is the person's checkout of the same repository.
-pub(crate) fn follow(git: &Git, source: &Path) -> Result<()> {
-    let mut pending = vec![(git.clone(), source.to_owned())];
-    while let Some((outer, source)) = pending.pop() {
-        if !outer.dir.join(".gitmodules").exists() {
-            continue;
-        }
-        let index = outer.run(&["ls-files", "-sz"])?;
-        for (commit, name) in records(&index).filter_map(link) {
-            let (inner, source) = (outer.in_checkout(&outer.dir.join(path(name))), source.join(path(name)));
-            let failed = |cause| Error::Submodule { path: path(name), cause: Box::new(cause) };
-            if check_out(&inner, &source, &commit).map_err(failed)? {
-                pending.push((inner, source));
+pub(crate) const MODE: &str = "160000";
+
+/// The submodules in the index that are not in conflict, each with its commit.
+pub(crate) fn links(git: &Git) -> Result<Vec<(PathBuf, String)>> {
+    fn link(entry: &[u8]) -> Option<(PathBuf, String)> {
+        let mut fields = entry.strip_prefix(MODE.as_bytes())?.trim_ascii_start().splitn(2, |&byte| byte == b' ');
+        let commit = lossy(fields.next()?);
+        Some((path(fields.next()?.strip_prefix(b"0\t")?), commit))
+    }
+    if !git.dir.join(".gitmodules").exists() {
+        return Ok(Vec::new());
+    }
+    Ok(records(&git.run(&["ls-files", "-sz"])?).filter_map(link).collect())
+}
+
+/// Checks out the commits that the index names. All work in them must have been received.
+pub(crate) fn follow(git: &Git, source: &Source) -> Result<()> {
+    for (name, commit) in links(git)? {
+        let dir = git.dir.join(&name);
+        match source.submodule(&name).filter(|_| is_real_folder(&dir)) {
+            Some(inner) => check_out(&dir, &inner, &commit)
+                .map_err(|cause| Error::Submodule { path: name, cause: Box::new(cause) })?,
+            None if own_git_dir(&dir).is_none() && !dir.is_symlink() => {
+                entries(&dir).try_for_each(|entry| delete(&entry))?
             }
+            None => {}
         }
     }
     Ok(())
 }
 
-/// The commit and path of an index entry that is a submodule, and not in conflict.
-fn link(entry: &[u8]) -> Option<(String, &[u8])> {
-    let mut fields = entry.strip_prefix(b"160000 ")?.splitn(2, |&byte| byte == b' ');
-    Some((lossy(fields.next()?), fields.next()?.strip_prefix(b"0\t")?))
+fn check_out(dir: &Path, source: &Source, commit: &str) -> Result<()> {
+    let git = Git::in_clone(dir);
+    clone::make(&dir.join(".git"), source, &source.refs()?, Head { branch: None, commit }, &[])?;
+    git.run(&["reset", "-q", "--hard"])?;
+    git.clean()?;
+    follow(&git, source)
 }
 
-/// Repositories that the agent made inside the worktree and added as links, though they are no submodules.
-pub(crate) fn undeclared(git: &Git) -> Result<Vec<PathBuf>> {
-    let declared = lossy(&fs::read(git.dir.join(".gitmodules")).unwrap_or_default());
-    let index = git.run(&["ls-files", "-sz"])?;
-    let names = records(&index).filter_map(link).map(|(_, name)| name).filter(|name| !declared.contains(&lossy(name)));
-    Ok(names.map(path).filter(|name| git.dir.join(name).join(".git").is_dir()).collect())
+/// Whether a link in the index is a submodule, and not a repository that the agent happened to make.
+pub(crate) fn is_declared(git: &Git, name: &Path) -> bool {
+    lossy(&fs::read(git.dir.join(".gitmodules")).unwrap_or_default()).contains(&*name.to_string_lossy())
 }
 
-fn check_out(inner: &Git, source: &Path, commit: &str) -> Result<bool> {
-    if own_git_dir(&inner.dir).is_some() {
-        inner.run(&["checkout", "-qf", "--detach", commit, "--"])?;
-        inner.clean()?;
-    } else if own_git_dir(source).is_some() {
-        if inner.dir.join(".git").exists() {
-            // Its repository is gone, and git adds a worktree only to an empty folder.
-            delete(&inner.dir)?;
-        }
-        let add = ["worktree", "add", "-qf", "--detach"].map(OsStr::new);
-        inner.in_checkout(source).run(&[&add[..], &[inner.dir.as_os_str(), commit.as_ref()]].concat())?;
-    } else {
-        return Ok(false);
-    }
-    Ok(true)
-}
-
-/// Commits what was changed inside submodules, innermost first, and keeps it on a branch there.
-pub(crate) fn commit_changes(git: &Git, status: &Status, branch: &str, message: &str) -> Result<()> {
-    let below = |git: &Git, status: &Status| -> Vec<_> {
-        let dirs = status.changed_submodules.iter().map(|name| git.dir.join(name));
-        dirs.filter(|dir| !dir.is_symlink() && own_git_dir(dir).is_some()).collect()
-    };
-    let (mut pending, mut found) = (below(git, status), Vec::new());
-    while let Some(dir) = pending.pop() {
-        let inner = git.in_checkout(&dir);
+/// Commits what was changed inside submodules, innermost first.
+pub(crate) fn commit_changes(git: &Git, status: &Status, message: &str) -> Result<()> {
+    let dirs = status.changed_submodules.iter().map(|name| git.dir.join(name));
+    for dir in dirs.filter(|dir| !dir.is_symlink() && own_git_dir(dir).is_some()) {
+        let inner = Git::in_clone(&dir);
         let status = Status::read(&inner, "all")?;
-        pending.extend(below(&inner, &status));
-        found.push((inner, !status.changed.is_empty()));
-    }
-    for (inner, changed) in found.into_iter().rev() {
-        inner.detach()?;
-        if changed {
+        commit_changes(&inner, &status, message)?;
+        if !status.changed.is_empty() {
             inner.commit_all(message)?;
         }
-        inner.run(&["branch", "-f", "--no-track", branch, "HEAD"])?;
     }
     Ok(())
 }

@@ -41,8 +41,10 @@ pub enum Action<'a> {
 pub struct Scene<'a> {
     pub mode: Mode,
     pub rules: &'a Rules,
-    /// The project's root, or the agent's worktree.
+    /// The project's root, or the agent's clone.
     pub workspace: &'a Path,
+    /// The workspace is a clone, whose stash, branches and settings are the agent's own.
+    pub own_repository: bool,
     pub cwd: &'a Path,
     pub project: &'a Path,
     pub home: &'a Path,

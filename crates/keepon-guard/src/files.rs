@@ -119,7 +119,7 @@ impl<'a> Files<'a> {
     fn is_protected(&self, real: &Path) -> bool {
         let Scene { protected, workspace, disk, .. } = *self.scene;
         let workspace = disk.resolve(workspace);
-        // Worktrees are inside the state folder if the XDG folders are one and the same.
+        // Clones are inside the state folder if the XDG folders are one and the same.
         let is_work = |dir: &Path| workspace.starts_with(dir) && real.starts_with(&workspace);
         let linked = SETTINGS.iter().map(|name| workspace.join(name));
         protected

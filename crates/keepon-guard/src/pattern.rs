@@ -141,7 +141,7 @@ impl PathPattern {
                 dirs.push(scene.disk.resolve(&base.join(&self.fixed)));
             }
         }
-        // What a teammate writes in its worktree lands at the same place in the project.
+        // What a teammate writes in its clone lands at the same place in the project.
         if self.shuts && matches!(self.anchor, Anchor::Absolute) && scene.workspace != scene.project {
             let project = scene.disk.resolve(scene.project);
             let inside: Vec<PathBuf> = dirs.iter().flat_map(|dir| dir.strip_prefix(&project)).map(Into::into).collect();

@@ -27,7 +27,7 @@ pub(crate) fn risk(scene: &Scene, part: &Part) -> Option<&'static str> {
     };
     match part.name() {
         "sudo" | "doas" | "su" | "pkexec" => Some("runs as another user"),
-        "git" => git(part),
+        "git" => git(scene, part),
         "rm" if has_flag(args, "rR", &["recursive"]) => removes(&operands(args).cloned().collect::<Vec<_>>()),
         "find" if args.iter().any(|arg| arg.best() == "-delete") => removes(&found_by(args)),
         name if name.starts_with("python") && args.first().is_some_and(|flag| flag.text == "-m") => {
@@ -48,7 +48,7 @@ fn publishes(name: &str, args: &[Word]) -> Option<&'static str> {
     (own.any(|word| among(verbs, word)) && !rehearses).then_some("publishes")
 }
 
-fn git(part: &Part) -> Option<&'static str> {
+fn git(scene: &Scene, part: &Part) -> Option<&'static str> {
     let (command, args) = part.git_args().split_first()?;
     let first = operands(args).next().map_or("", Word::best);
     let everything = operands(args).any(|arg| among(". ./ :/ *", arg.best()));
@@ -59,6 +59,9 @@ fn git(part: &Part) -> Option<&'static str> {
         }
         "push" | "send-pack" => return Some("changes a remote repository"),
         "subtree" | "lfs" if first == "push" => return Some("changes a remote repository"),
+        "config" if first.starts_with("alias.") && !git_config_reads(args) => return Some("defines a git alias"),
+        // The sandbox keeps them from any other repository, and where there is none every command asks.
+        _ if scene.own_repository => false,
         "config" if !git_config_reads(args) && !first.starts_with("user.") => return Some("changes git's settings"),
         "reset" => has_flag(args, "", &["hard"]),
         "clean" => !args.iter().any(|arg| {

@@ -60,6 +60,7 @@ impl World {
         let Self { project, workspace, home, protected, writable, .. } = self;
         let (mode, sandbox_available) = (self.mode, self.sandbox);
         Scene {
+            own_repository: self.workspace != self.project,
             mode,
             rules,
             workspace,

@@ -7,6 +7,7 @@ mod hooks;
 mod judge;
 mod parse;
 mod payload;
+mod scripts;
 #[cfg(test)]
 mod tests;
 mod tools;

@@ -44,6 +44,16 @@ pub fn stop(dir: &Path) -> io::Result<()> {
     marked.map(drop)
 }
 
+/// Keeps a job that has not started from ever starting, and leaves any other alone.
+pub fn forestall(dir: &Path) -> io::Result<()> {
+    let folder = open(dir)?;
+    match folder.try_lock() {
+        Ok(()) if outcome(dir).is_none() => record(dir, &End::Killed.into()),
+        Ok(()) | Err(TryLockError::WouldBlock) => Ok(()),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
 /// Makes the folder and opens it, to be locked.
 pub(crate) fn open(dir: &Path) -> io::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;

@@ -19,6 +19,9 @@ pub struct Spec {
     pub cwd: PathBuf,
     /// Set on top of the host's environment.
     pub env: Vec<(String, String)>,
+    /// Taken out of it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unset: Vec<String>,
     pub stdin: Option<String>,
     pub timeout: Option<Duration>,
     /// Keeps standard error apart, for [`crate::streams`].

@@ -137,6 +137,9 @@ fn spawn(dir: &Path, spec: &Spec) -> io::Result<(Pid, Vec<PipeReader>)> {
     if !spec.cwd.as_os_str().is_empty() {
         command.current_dir(&spec.cwd);
     }
+    for name in &spec.unset {
+        command.env_remove(name);
+    }
     command.envs(spec.env.iter().map(|(name, value)| (name, value)));
     let (reader, writer) = io::pipe()?;
     let mut pipes = vec![reader];

@@ -52,6 +52,10 @@ pub struct Landed {
     /// `None` for a task that was completed with nothing to merge.
     pub commit: Option<String>,
     pub checked: bool,
+    /// The task on whose commit `team.check` ran for both, in a batch.
+    pub checked_with: Option<String>,
+    /// The output of a `team.check` that failed, and then passed on the same files.
+    pub flaky: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -145,14 +149,22 @@ impl Outcome {
 }
 
 impl Landed {
+    pub(crate) fn how_checked(&self) -> String {
+        match &self.checked_with {
+            _ if self.checked => "checked".into(),
+            Some(other) => format!("checked only with {other}"),
+            None => "unchecked".into(),
+        }
+    }
+
     pub(crate) fn short_commit(&self) -> String {
         self.commit.as_ref().map_or("no commit".into(), |commit| commit.chars().take(8).collect())
     }
 }
 
 fn landed(task: &Task) -> Landed {
-    let Task { id, subject, owner, commit, checked, .. } = task.clone();
-    Landed { id, subject, owner, commit, checked }
+    let Task { id, subject, owner, commit, checked, checked_with, flaky, .. } = task.clone();
+    Landed { id, subject, owner, commit, checked, checked_with, flaky }
 }
 
 fn failed(task: &Task, history: &History) -> Failed {
@@ -163,7 +175,7 @@ fn failed(task: &Task, history: &History) -> Failed {
 
 fn open(tasks: &[Task]) -> Vec<Open> {
     let statuses: HashMap<_, _> = tasks.iter().map(|task| (&task.id, task.status)).collect();
-    let detail = |task: &Task| match (task.status, &task.landing) {
+    let detail = |task: &Task| match (task.status, task.landing_in_words()) {
         (Status::InProgress, Some(landing)) => format!("landing: {landing}"),
         (Status::InProgress, None) => format!("held by {}", task.owner.as_deref().unwrap_or("nobody")),
         _ if task.ready && task.needs.is_empty() => "ready".into(),

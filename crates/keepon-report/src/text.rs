@@ -13,9 +13,11 @@ const SHORT: usize = 5;
 impl Report {
     /// Plain text that ends in a line break. Long lists are cut, and say by how much.
     pub fn text(&self) -> String {
+        let flaky: Vec<_> = self.landed.iter().filter(|task| task.flaky.is_some()).collect();
         let sections = [
             self.heading(),
             section("Landed", &self.landed, LONG, landed),
+            section("Flaky checks, which failed once and then passed on the same files", &flaky, SHORT, flake),
             section("Failed", &self.failed, LONG, failed),
             section("Still open", &self.open, SHORT, open),
             section("Cost by task", &self.cost_by_task, SHORT, spend),
@@ -59,8 +61,12 @@ fn section<T, const N: usize>(heading: &str, items: &[T], most: usize, row: fn(&
 }
 
 fn landed(task: &Landed) -> [String; 4] {
-    let checked = if task.checked { "checked" } else { "unchecked" };
-    [task.short_commit(), checked.into(), line(&task.id, 40), line(&task.subject, 60)]
+    [task.short_commit(), line(&task.how_checked(), 60), line(&task.id, 40), line(&task.subject, 60)]
+}
+
+fn flake(task: &&Landed) -> [String; 2] {
+    let output = task.flaky.as_deref().unwrap_or_default();
+    [line(&task.id, 40), line(&output[output.ceil_char_boundary(output.len().saturating_sub(300))..], 300)]
 }
 
 fn failed(task: &Failed) -> [String; 1] {

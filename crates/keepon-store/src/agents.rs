@@ -399,6 +399,12 @@ impl Tx<'_> {
             self.quieten(child)?;
             self.dismiss(child, why)?;
         }
+        // It will work on, so what it had handed in is no longer the task's last word.
+        for task in self.held_tasks(agent)? {
+            if self.queued(&task.id)?.is_some_and(|row| !row.stage.is_past_recall()) {
+                self.leave_queue(&task.id)?;
+            }
+        }
         for call in self.pending_calls(agent)? {
             self.release(call.id, &call.output.unwrap_or_else(|| Output::error(why)))?;
         }

@@ -6,7 +6,7 @@ mod progress;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rusqlite::Row;
+use rusqlite::{Params, Row};
 use serde::{Deserialize, Serialize};
 
 pub use self::planning::{MAX_TASKS, NewTask, TaskEdit};
@@ -44,18 +44,24 @@ pub struct Task {
     pub result: Option<String>,
     pub ready: bool,
     pub notes: Vec<String>,
-    /// Its place in the landing queue, or what keeps it from landing.
+    /// Where it stands in the landing queue, or what keeps it from landing.
     pub landing: Option<String>,
+    /// 1 is the next to land.
+    pub queue_place: Option<usize>,
     /// The commit that it landed as.
     pub commit: Option<String>,
     /// The branch that holds its unlanded work.
     pub branch: Option<String>,
     /// A check passed before it was completed.
     pub checked: bool,
+    /// `team.check` ran only on the later commit of this task, in a batch.
+    pub checked_with: Option<String>,
+    /// The output of a `team.check` that failed on it, and passed the second time.
+    pub flaky: Option<String>,
     /// The session that worked on it last.
     #[serde(skip)]
     pub session: Option<String>,
-    /// The agent that has it in progress.
+    /// The agent that has it in progress. A task that waits in the queue for the person has none.
     #[serde(skip)]
     pub holder: Option<AgentId>,
     /// The host gave it to its holder.
@@ -63,9 +69,17 @@ pub struct Task {
     pub assigned: bool,
     #[serde(skip)]
     pub plan_approved: bool,
-    /// A commit that may have landed although the task is not marked completed.
+    /// The tips that its work has taken in, oldest first.
     #[serde(skip)]
-    pub candidate: Option<String>,
+    pub bases: Vec<String>,
+}
+
+impl Task {
+    /// `landing`, with its place in the queue.
+    pub fn landing_in_words(&self) -> Option<String> {
+        let place = self.queue_place.map(|place| format!(", place {place}")).unwrap_or_default();
+        self.landing.as_ref().map(|landing| format!("{landing}{place}"))
+    }
 }
 
 /// How a teammate's task ended, for the lead.
@@ -93,21 +107,33 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         result: row.get("result")?,
         ready: status == Status::Pending && row.get::<_, i64>("unmet")? == 0,
         notes: json(row, "notes")?,
-        landing: row.get("progress")?,
+        landing: None,
+        queue_place: None,
         commit: row.get("landed")?,
         branch: row.get("branch")?,
         checked: row.get("checked")?,
+        checked_with: row.get("checked_with")?,
+        flaky: row.get("flaky")?,
         session: row.get("session")?,
         holder: row.get("holder")?,
         assigned: row.get("assigned")?,
         plan_approved: row.get("plan_approved")?,
-        candidate: row.get("candidate")?,
+        bases: json(row, "bases")?,
     })
 }
 
 impl Db {
+    /// With what the queue says of each.
+    fn select_tasks(&self, sql: &str, params: impl Params) -> Result<Vec<Task>> {
+        let mut tasks = self.rows(sql, params, read)?;
+        for task in tasks.iter_mut().filter(|task| task.status == Status::InProgress) {
+            (task.landing, task.queue_place) = self.landing_of(&task.id)?;
+        }
+        Ok(tasks)
+    }
+
     pub fn find_task(&self, id: &str) -> Result<Option<Task>> {
-        self.row("SELECT * FROM tasks WHERE id = ?", [id], read)
+        Ok(self.select_tasks("SELECT * FROM tasks WHERE id = ?", [id])?.pop())
     }
 
     pub fn task(&self, id: &str) -> Result<Task> {
@@ -119,17 +145,17 @@ impl Db {
 
     /// The whole board, oldest first.
     pub fn tasks(&self) -> Result<Vec<Task>> {
-        self.rows("SELECT * FROM tasks ORDER BY seq", [], read)
+        self.select_tasks("SELECT * FROM tasks ORDER BY seq", [])
     }
 
     /// Up to `most` tasks with this status, oldest first.
     pub fn tasks_with(&self, status: Status, most: u32) -> Result<Vec<Task>> {
-        self.rows("SELECT * FROM tasks WHERE status = ? ORDER BY seq LIMIT ?", (status, most), read)
+        self.select_tasks("SELECT * FROM tasks WHERE status = ? ORDER BY seq LIMIT ?", (status, most))
     }
 
     /// The tasks with this status that the session worked on last.
     pub fn tasks_of(&self, session: &str, status: Status) -> Result<Vec<Task>> {
-        self.rows("SELECT * FROM tasks WHERE status = ? AND session = ? ORDER BY seq", (status, session), read)
+        self.select_tasks("SELECT * FROM tasks WHERE status = ? AND session = ? ORDER BY seq", (status, session))
     }
 
     /// Up to `most` ready tasks, in the order in which they are taken.
@@ -140,10 +166,12 @@ impl Db {
     }
 
     /// The first ready task for each different list of needs, in the order in which they are taken, so that tasks which
-    /// nobody can take cost one look however many they are. One whose last attempt is still in a worktree is passed over.
+    /// nobody can take cost one look however many they are. One whose last attempt is still in a clone is passed over.
     pub fn next_for_each_need(&self) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks INDEXED BY tasks_ready_by_needs
-                   WHERE status = 'pending' AND unmet = 0 AND needs > ? AND NOT EXISTS (SELECT 1 FROM slots WHERE task = tasks.id)
+                   WHERE status = 'pending' AND unmet = 0 AND needs > ?
+                   AND NOT EXISTS (SELECT 1 FROM slots WHERE task = tasks.id)
+                   AND NOT EXISTS (SELECT 1 FROM queue WHERE task = tasks.id)
                    ORDER BY needs, priority DESC, seq LIMIT 1";
         let (mut found, mut after) = (Vec::new(), String::new());
         while let Some((needs, seq, task)) =
@@ -157,12 +185,12 @@ impl Db {
     }
 
     pub fn held_task(&self, agent: AgentId) -> Result<Option<Task>> {
-        self.row("SELECT * FROM tasks WHERE holder = ? ORDER BY seq", [agent], read)
+        Ok(self.held_tasks(agent)?.into_iter().next())
     }
 
     /// A lead may hold several.
     pub fn held_tasks(&self, agent: AgentId) -> Result<Vec<Task>> {
-        self.rows("SELECT * FROM tasks WHERE holder = ? ORDER BY seq", [agent], read)
+        self.select_tasks("SELECT * FROM tasks WHERE holder = ? ORDER BY seq", [agent])
     }
 
     /// How many tasks have each status.
@@ -186,6 +214,16 @@ impl Db {
         Ok(all.into_iter().filter(|blocker| blocker.status != Status::Completed).collect())
     }
 
+    /// The pending tasks that wait for this one, however indirectly.
+    pub fn dependents(&self, id: &str) -> Result<Vec<Task>> {
+        self.select_tasks(
+            "WITH RECURSIVE later (id) AS (
+                 SELECT ? UNION SELECT task FROM later JOIN edges ON blocker = later.id
+             ) SELECT tasks.* FROM later CROSS JOIN tasks USING (id) WHERE status = 'pending'",
+            [id],
+        )
+    }
+
     /// The teammates that can be given a task, longest idle first.
     pub fn free_teammates(&self, session: &str) -> Result<Vec<Agent>> {
         self.rows(
@@ -197,12 +235,13 @@ impl Db {
         )
     }
 
-    /// The other sessions that hold a task, or a worktree with work in it.
+    /// The other sessions that hold a task, a place in the queue, or a checkout that is in use.
     pub fn other_holders(&self, session: &str) -> Result<Vec<String>> {
         self.values(
             "SELECT session FROM tasks WHERE status = 'in_progress' AND session < ?1
              UNION SELECT session FROM tasks WHERE status = 'in_progress' AND session > ?1
-             UNION SELECT session FROM slots WHERE task IS NOT NULL AND session <> ?1",
+             UNION SELECT session FROM slots WHERE (task IS NOT NULL OR checking IS NOT NULL) AND session <> ?1
+             UNION SELECT session FROM queue WHERE session <> ?1",
             [session],
         )
     }
@@ -221,7 +260,7 @@ impl Tx<'_> {
         Ok(ended.into_iter().map(|json| json.0).collect())
     }
 
-    fn touch_board(&self) -> Result<()> {
+    pub(crate) fn touch_board(&self) -> Result<()> {
         self.stir();
         self.set_project_fact("board_version", &(self.board_version()? + 1))
     }

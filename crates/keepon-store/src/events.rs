@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::column::json;
-use crate::{Agent, ApprovalKind, Db, Exit, Millis, Result, State, Status, Tx, Verdict};
+use crate::{Agent, ApprovalKind, Db, Exit, Millis, News, Result, State, Status, Tx, Verdict};
 
 /// Stored in this JSON shape, and printed in it by `--json`: fields may be added, never changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,9 @@ pub enum Event {
     Event {
         kind: String,
         text: String,
+        /// For keepon's own displays; `--json` leaves it out. Format 1 did not keep it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        news: Option<News>,
     },
     Task {
         id: String,

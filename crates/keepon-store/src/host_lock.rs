@@ -1,4 +1,7 @@
 //! One host for a session: an `fcntl` lock, which children do not inherit and which names its holder.
+//!
+//! Whoever waits for a host to end waits on a second file, under `flock`. Two hosts that each waited for the other's
+//! `fcntl` lock would be told by the kernel that they are deadlocked.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -22,11 +25,16 @@ fn held() -> MutexGuard<'static, BTreeSet<PathBuf>> {
 pub struct HostLock {
     file: Option<File>,
     path: PathBuf,
+    _alive: File,
 }
 
 impl Db {
     pub(crate) fn lock_path(&self, session: &str) -> PathBuf {
         self.folder().join("hosts").join(session)
+    }
+
+    pub(crate) fn alive_path(&self, session: &str) -> PathBuf {
+        self.folder().join("hosts").join(format!("{session}.alive"))
     }
 
     /// Makes this process the session's host, until the lock is dropped.
@@ -41,8 +49,11 @@ impl Db {
             let file = File::create(&path).map_err(Error::io(&path))?;
             match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => {
+                    let alive = self.alive_path(session);
+                    let locked = File::create(&alive).and_then(|file| file.lock().map(|()| file));
+                    let _alive = locked.map_err(Error::io(&alive))?;
                     held.insert(path.clone());
-                    return Ok(HostLock { file: Some(file), path });
+                    return Ok(HostLock { file: Some(file), path, _alive });
                 }
                 Err(rustix::io::Errno::AGAIN | rustix::io::Errno::ACCESS) => {}
                 Err(other) => return Err(Error::io(&path)(other.into())),
@@ -56,11 +67,10 @@ impl Db {
         holder(&held(), &path).map_err(Error::io(&path))
     }
 
-    /// Blocks until the session has no host.
-    pub fn wait_for_no_host(&self, session: &str) -> Result<()> {
-        let path = self.lock_path(session);
-        let wait = |file| Ok(fcntl_lock(file, FlockOperation::LockShared)?);
-        File::open(&path).and_then(wait).map_err(Error::io(&path))
+    /// A function that blocks until the session has no host.
+    pub fn waiter_for_no_host(&self, session: &str) -> impl FnOnce() -> Result<()> + Send + use<> {
+        let path = self.alive_path(session);
+        move || File::create(&path).and_then(|file| file.lock_shared()).map_err(Error::io(&path))
     }
 }
 

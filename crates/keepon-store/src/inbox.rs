@@ -152,7 +152,9 @@ impl Tx<'_> {
         let message = news.message(letter);
         let kind = if matches!(news, News::Prompt { .. }) { EntryKind::Prompt } else { EntryKind::Event };
         self.append(agent.id, kind, &message)?;
-        self.log(agent, &Event::Event { kind: news.kind().into(), text: message.text() })
+        // A prompt is its text, and its images are in the transcript.
+        let typed = (kind == EntryKind::Event).then(|| news.clone());
+        self.log(agent, &Event::Event { kind: news.kind().into(), text: message.text(), news: typed })
     }
 
     /// Drops an item that has not been delivered.

@@ -51,6 +51,26 @@ impl Job {
     }
 }
 
+/// Whom a job runs for.
+#[derive(Clone, Copy, Debug)]
+pub struct Owner<'a> {
+    session: &'a str,
+    agent: AgentId,
+}
+
+impl<'a> Owner<'a> {
+    /// No agent, so that nothing which befalls one stops the job.
+    pub fn host(session: &'a str) -> Self {
+        Self { session, agent: 0 }
+    }
+}
+
+impl<'a> From<&'a Agent> for Owner<'a> {
+    fn from(agent: &'a Agent) -> Self {
+        Self { session: &agent.session, agent: agent.id }
+    }
+}
+
 pub struct NewJob<'a, Spec> {
     /// The same for every try at the same act.
     pub key: &'a str,
@@ -127,6 +147,15 @@ impl Db {
         self.rows("SELECT * FROM jobs WHERE session = ? AND agent = ? AND alive", (&agent.session, agent.id), read)
     }
 
+    /// The live jobs, of any session, whose keys begin like this.
+    pub fn live_jobs_named(&self, start: &str) -> Result<Vec<Job>> {
+        self.rows(
+            "SELECT * FROM jobs INDEXED BY jobs_alive WHERE alive AND substr(key, 1, length(?1)) = ?1",
+            [start],
+            read,
+        )
+    }
+
     /// The live jobs that no call waits for: those in the background, and those to be stopped.
     pub fn unattended_jobs(&self, session: &str) -> Result<Vec<Job>> {
         let sql =
@@ -146,7 +175,8 @@ impl Db {
 
 impl Tx<'_> {
     /// The job with this key, recorded now if it is new.
-    pub fn record_job<Spec: Serialize>(&self, agent: &Agent, new: &NewJob<Spec>) -> Result<Job> {
+    pub fn record_job<'o, Spec: Serialize>(&self, owner: impl Into<Owner<'o>>, new: &NewJob<Spec>) -> Result<Job> {
+        let Owner { session, agent } = owner.into();
         if let Some(job) = self.job_with_key(new.key)? {
             return Ok(job);
         }
@@ -155,7 +185,7 @@ impl Tx<'_> {
         let command = self.scrub(new.command.into());
         self.job(self.insert(
             "INSERT INTO jobs (session, agent, key, folder, kind, command, spec, started) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (&agent.session, agent.id, new.key, folder, new.kind, command, self.scrubbed(new.spec)?, self.now),
+            (session, agent, new.key, folder, new.kind, command, self.scrubbed(new.spec)?, self.now),
         )?)
     }
 

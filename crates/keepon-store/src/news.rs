@@ -172,6 +172,29 @@ impl News {
         }
     }
 
+    /// A title and a body, for a person.
+    pub fn in_words(&self) -> (String, &str) {
+        match self {
+            Self::Prompt { text, .. } => ("Prompt".into(), text),
+            Self::Message { from, content, .. } => (format!("Message from {from}"), content),
+            Self::RequestTimeout { id, to } => (format!("No answer from {to}"), id),
+            Self::TaskNotification { task_id, status, command, summary, .. } => {
+                (format!("Job {task_id} {status}: {command}"), summary)
+            }
+            Self::ScheduledPrompt { id, prompt, .. } => (format!("Schedule {id} is due"), prompt),
+            Self::TaskAssigned { text, .. } => {
+                let (title, body) = text.split_once("\n\n").unwrap_or((text, ""));
+                (title.into(), body)
+            }
+            Self::TaskReminder { id, text } => (format!("Reminded of task {id}"), text),
+            Self::TaskWithdrawn { id, text } => (format!("Task {id} withdrawn"), text),
+            Self::PlanRequest { from, plan, .. } => (format!("Plan from {from}"), plan),
+            Self::ShutdownAck { from, text, .. } => (format!("{from} has shut down"), text),
+            Self::TeamUpdate { text } => ("Team update".into(), text),
+            Self::Notice { text } | Self::SentBack { text } => ("Notice".into(), text),
+        }
+    }
+
     pub(crate) fn message(&self, letter: i64) -> Message {
         let mut blocks = vec![Block::text(self.render(letter))];
         if let Self::Prompt { images, .. } = self {

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 
 use crate::{Error, Result};
 
-const MIGRATIONS: &[&str] = &[include_str!("schema/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
 /// Brings the store to the current format, or refuses one from a newer keepon without writing to it.
 pub(crate) fn migrate(connection: &Connection, path: &Path) -> Result<()> {

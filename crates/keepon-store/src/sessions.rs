@@ -37,7 +37,7 @@ pub struct Flags {
     pub trusted: Option<String>,
     /// The lead was given a prompt, so it hears of the team's doings.
     pub led: bool,
-    /// Where tasks land, fixed when the first teammate needs a worktree.
+    /// Where tasks land, fixed when the first teammate needs a clone.
     pub branch: Option<String>,
 }
 
@@ -176,6 +176,11 @@ impl Db {
         }
     }
 
+    pub fn flags(&self, session: &str) -> Result<Flags> {
+        let flags = self.value::<Json<Flags>>("SELECT flags FROM sessions WHERE id = ?", [session])?;
+        Ok(flags.ok_or(rusqlite::Error::QueryReturnedNoRows)?.0)
+    }
+
     /// The one that was started or resumed last comes first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
         self.rows("SELECT * FROM sessions ORDER BY opened DESC", [], read)
@@ -283,13 +288,15 @@ impl Tx<'_> {
     pub fn delete_session(&self, id: &str) -> Result<()> {
         if self.host_of(id)?.is_some()
             || self.any("SELECT 1 FROM tasks WHERE status = 'in_progress' AND session = ?", [id])?
+            || !self.queue_of(id)?.is_empty()
         {
             refuse!("session {id} still runs or holds a task");
         }
-        self.run("UPDATE slots SET session = NULL, agent = NULL WHERE session = ?", [id])?;
+        self.run("UPDATE slots SET session = NULL, agent = NULL, checking = NULL WHERE session = ?", [id])?;
         self.run("DELETE FROM events WHERE session = ?", [id])?;
         self.run("DELETE FROM sessions WHERE id = ?", [id])?;
         let _ = std::fs::remove_file(self.lock_path(id));
+        let _ = std::fs::remove_file(self.alive_path(id));
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod calls;
 mod files;
 mod jobs;
 mod mail;
+mod queue;
 mod schedules;
 mod sessions;
 

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use keepon_store::{Agent, Claimant, News, Result, Session, Source, Status, Task, Tx};
-use keepon_text::shorten;
+use keepon_store::{Agent, Claimant, Db, News, Result, Session, Source, State, Status, Task, Tx};
 
-use crate::crew::{Attendance, Team};
+use crate::briefing::{BRIEF, describe, one_line};
+use crate::roster::is_retired;
+use crate::team::{Attendance, Team};
 
 /// A teammate whose history is larger begins its next task without it.
 const FRESH_START_TOKENS: u32 = 40_000;
@@ -17,18 +18,18 @@ fn claiming_has_stopped(failed_in_a_row: &[String]) -> bool {
     failed_in_a_row.len() >= FAILURES_THAT_STOP_CLAIMING && failed_in_a_row.iter().collect::<HashSet<_>>().len() > 1
 }
 
-pub(crate) fn why_claiming_stopped(session: &Session) -> Option<String> {
+pub fn why_claiming_stopped(session: &Session) -> Option<String> {
     let failures = session.failed_in_a_row.len();
     claiming_has_stopped(&session.failed_in_a_row)
         .then(|| format!("{failures} attempts in a row failed, so claiming has stopped. Look for a common cause"))
 }
 
-pub(crate) fn can_take(agent: &Agent, task: &Task) -> bool {
+pub fn can_take(agent: &Agent, task: &Task) -> bool {
     let has = |need: &String| agent.profile.capabilities.iter().any(|own| own.trim().eq_ignore_ascii_case(need));
     agent.profile.source == Source::Worker || task.needs.iter().all(has)
 }
 
-pub(crate) fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
+pub fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
     let stopped = why_claiming_stopped(session);
     // A headless run says so as it ends.
     let was_stopped = team.claiming_stopped.replace(stopped.is_some()) || team.attendance == Attendance::Headless;
@@ -41,9 +42,13 @@ pub(crate) fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
 
 fn hand_out(team: &Team, tx: &Tx) -> Result<()> {
     let mut tasks = tx.next_for_each_need()?;
-    let mut free = if tasks.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? };
-    // Mail revives one that the roster has dropped, but only to answer.
-    free.retain(|agent| !crate::roster::is_retired(tx, agent).unwrap_or(true));
+    let mut free = Vec::new();
+    for agent in if tasks.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? } {
+        // Mail revives one that the roster has dropped, but only to answer.
+        if !is_retired(tx, &agent)? && team.why_benched(&agent).is_none() {
+            free.push(agent);
+        }
+    }
     while let Some((task, place)) =
         tasks.iter().find_map(|task| Some((task, free.iter().position(|agent| can_take(agent, task))?)))
     {
@@ -55,7 +60,7 @@ fn hand_out(team: &Team, tx: &Tx) -> Result<()> {
 
 fn give(team: &Team, tx: &Tx, agent: &Agent, task: &Task) -> Result<()> {
     let task = tx.claim(&task.id, Claimant::Assignee(agent))?;
-    team.worktrees.lease(tx, agent, &task)?;
+    team.equip(tx, agent, &task)?;
     if agent.context_tokens > FRESH_START_TOKENS {
         start_afresh(tx, agent)?;
     }
@@ -64,7 +69,7 @@ fn give(team: &Team, tx: &Tx, agent: &Agent, task: &Task) -> Result<()> {
 
 fn start_afresh(tx: &Tx, agent: &Agent) -> Result<()> {
     let mut text = "Your earlier history was cleared to make room for a new task.".to_owned();
-    if let Some(brief) = tx.fact::<String>(agent.id, crate::restate::BRIEF)? {
+    if let Some(brief) = tx.fact::<String>(agent.id, BRIEF)? {
         let _ = write!(text, "\n\nYou were started with:\n{brief}\n");
     }
     let mut done = tx.tasks_of(&agent.session, Status::Completed)?;
@@ -81,40 +86,21 @@ fn start_afresh(tx: &Tx, agent: &Agent) -> Result<()> {
     tx.rewrite_history(agent.id, Some(&News::notice(text).render(0)), &[])
 }
 
-pub(crate) fn one_line(text: &str) -> String {
-    shorten(text, 400).split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// All that the holder of a task needs to know.
-pub(crate) fn describe(team: &Team, agent: &Agent, task: &Task) -> Result<String> {
-    let db = &team.site.store;
-    let mut parts = vec![format!("Task {}: {}", task.id, task.subject), task.description.clone()];
-    let share = (24_000 / task.blocked_by.len().max(1)).max(200);
-    for id in task.blocked_by.iter().take(100) {
-        let done = db.task(id)?;
-        parts.push(format!(
-            "It builds on {id} ({}): {}",
-            done.subject,
-            shorten(done.result.as_deref().unwrap_or("done"), share)
-        ));
+/// The other live hosts that are at work on a task which one that a teammate here could take depends on.
+pub fn awaited_hosts(db: &Db, session: &str) -> Result<Vec<String>> {
+    let (teammates, mut hosts) = (db.free_teammates(session)?, Vec::new());
+    for task in db.tasks_with(Status::InProgress, u32::MAX)? {
+        let Some(other) = task.session.filter(|other| other != session && !hosts.contains(other)) else { continue };
+        let is_moving = match task.holder {
+            Some(holder) => db.agent(holder)?.state != State::Idle,
+            None => db.queued(&task.id)?.is_some_and(|row| row.stage.moves()),
+        };
+        let is_for_us = |later: &Task| teammates.iter().any(|agent| can_take(agent, later));
+        if is_moving && db.host_of(&other)?.is_some() && db.dependents(&task.id)?.iter().any(is_for_us) {
+            hosts.push(other);
+        }
     }
-    parts.extend(task.notes.iter().rev().take(10).rev().map(|note| format!("Note: {}", shorten(note, 3000))));
-    let checks = task.check.iter().chain(&team.site.settings.team.check);
-    parts.extend(checks.map(|check| format!("This must pass: {check}")));
-    if let Some(slot) = db.slot_of(agent.id)?.filter(|_| team.worktrees.in_use()) {
-        let kept = if task.branch.is_some() { " It may hold earlier work on this task: look first." } else { "" };
-        let folder = team.site.slot_desk(slot.number).cwd;
-        parts.push(format!(
-            "You work in the git worktree {}: your commands and relative paths go there.{kept}",
-            folder.display()
-        ));
-    }
-    if agent.profile.plan_approval && !task.plan_approved {
-        parts.push("Read what you need, then call submit_plan. You can change nothing until it is approved.".into());
-    }
-    parts.push("When it is done, call complete_task.".into());
-    parts.retain(|part| !part.trim().is_empty());
-    Ok(parts.join("\n\n"))
+    Ok(hosts)
 }
 
 #[cfg(test)]

@@ -4,28 +4,28 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use keepon_settings::{Member, ProjectFiles};
+use keepon_settings::{Env, Member, ProjectFiles};
 use keepon_store::{Agent, Db, Kind, NewAgent, Profile, Result, Source, Tx, millis, refuse};
-use keepon_tools::{Site, role_profile};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-use crate::crew::Team;
+use crate::team::Team;
 
 const RETIRED: &str = "retired";
 /// Editors save in several writes.
 const SETTLE: Duration = Duration::from_millis(150);
 
 /// Whether the roster has dropped this teammate.
-pub(crate) fn is_retired(db: &Db, agent: &Agent) -> Result<bool> {
+pub fn is_retired(db: &Db, agent: &Agent) -> Result<bool> {
     Ok(db.fact(agent.id, RETIRED)? == Some(true))
 }
 
 /// A role that names a `.claude/agents` file brings that file's prompt, tools and model.
-pub(crate) fn profile(site: &Site, member: &Member, source: Source) -> Result<Profile> {
+pub(crate) fn profile(team: &Team, member: &Member, source: Source) -> Result<Profile> {
     let role = member.role.clone().unwrap_or_default();
-    let base = site.library.role(&role).map(|role| role_profile(site, role)).unwrap_or_default();
-    if let Some(Err(error)) = member.model.as_deref().map(|model| site.model(Some(model))) {
+    let (roles, flags) = (&team.roles, team.flags()?);
+    let base = roles.library.role(&role).map(|role| roles.profile(&flags, role)).unwrap_or_default();
+    if let Some(Err(error)) = member.model.as_deref().map(|model| roles.models.get(&flags, Some(model))) {
         refuse!("the model of {}: {error}", member.name);
     }
     Ok(Profile {
@@ -43,15 +43,15 @@ pub(crate) fn profile(site: &Site, member: &Member, source: Source) -> Result<Pr
 }
 
 /// Makes the session's teammates those that `members` and `--workers` ask for. Spawned ones are left alone.
-pub(crate) fn apply(team: &Team, tx: &Tx, members: &[Member]) -> Result<()> {
-    let (site, flags) = (&team.site, team.site.flags.borrow().clone());
+pub fn apply_roster(team: &Team, tx: &Tx, members: &[Member]) -> Result<()> {
+    let flags = team.flags()?;
     let mut wanted = Vec::new();
     for member in members.iter().filter(|_| flags.team) {
-        wanted.push((member.name.clone(), profile(site, member, Source::Roster)?));
+        wanted.push((member.name.clone(), profile(team, member, Source::Roster)?));
     }
     let worker = Profile { role: "worker".into(), source: Source::Worker, ..Profile::default() };
     wanted.extend((1..=flags.workers.unwrap_or(0)).map(|number| (format!("worker-{number}"), worker.clone())));
-    let most = site.settings.team.max_agents;
+    let most = team.settings.team.max_agents;
     if wanted.len() > most {
         refuse!(
             "{} teammates are asked for, and `team.max_agents` is {most}. Raise it, or ask for fewer",
@@ -76,21 +76,20 @@ pub(crate) fn apply(team: &Team, tx: &Tx, members: &[Member]) -> Result<()> {
             && !is_retired(tx, &agent)?
         {
             tx.set_fact(agent.id, RETIRED, &true)?;
-            tx.request_dismissal(agent.id, tx.now + millis(site.settings.team.shutdown_grace_s))?;
+            tx.request_dismissal(agent.id, tx.now + millis(team.settings.team.shutdown_grace_s))?;
         }
     }
     Ok(())
 }
 
 /// Applies each edit of the roster, for as long as it is polled. A broken one earns a line, and the team goes on.
-pub(crate) async fn follow(team: &Team) -> Result<()> {
-    let (site, edited) = (&team.site, Arc::new(Notify::new()));
-    let tell = |text: String| site.store.write(|tx| tx.note(&tx.lead(&team.session)?, text));
-    let files = ProjectFiles { checkout: &site.folders.project.checkout, main: site.folders.project.main() };
+pub async fn follow_roster(team: &Team, env: &Env, files: ProjectFiles<'_>) -> Result<()> {
+    let edited = Arc::new(Notify::new());
+    let tell = |text: String| team.store.write(|tx| tx.note(&tx.lead(&team.session)?, text));
     let file = files.config();
     // Each round watches afresh, since the folder may have been deleted, and then reads what it may have missed.
     loop {
-        let _watcher = match watch(site, &file, Arc::clone(&edited)) {
+        let _watcher = match watch(env, &file, Arc::clone(&edited)) {
             Ok(watcher) => watcher,
             Err(error) => {
                 return tell(format!("edits to the roster apply at the next start, as it cannot be watched: {error}"));
@@ -98,9 +97,9 @@ pub(crate) async fn follow(team: &Team) -> Result<()> {
         };
         while tokio::time::timeout(SETTLE, edited.notified()).await.is_ok() {}
         let is_half_saved = file.metadata().is_ok_and(|file| file.len() == 0);
-        let applied = match keepon_settings::roster(&site.env, files) {
+        let applied = match keepon_settings::roster(env, files) {
             Ok(_) if is_half_saved => Ok(()),
-            Ok(members) => site.store.write(|tx| apply(team, tx, &members)),
+            Ok(members) => team.store.write(|tx| apply_roster(team, tx, &members)),
             Err(error) => Err(keepon_store::Error::Refused(error.to_string())),
         };
         match applied {
@@ -112,7 +111,7 @@ pub(crate) async fn follow(team: &Team) -> Result<()> {
     }
 }
 
-fn watch(site: &Site, file: &Path, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+fn watch(env: &Env, file: &Path, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         let is_edit = |event: notify::Event| {
             let matters = |path: &PathBuf| path.ends_with("config.json") || path.ends_with(".team");
@@ -125,7 +124,7 @@ fn watch(site: &Site, file: &Path, edited: Arc<Notify>) -> notify::Result<Recomm
     let folder = file.parent().unwrap_or(file);
     std::fs::create_dir_all(folder)?;
     watcher.watch(folder, RecursiveMode::NonRecursive)?;
-    if let Some(personal) = site.env.config_dir().ok().filter(|folder| folder.exists()) {
+    if let Some(personal) = env.config_dir().ok().filter(|folder| folder.exists()) {
         watcher.watch(&personal, RecursiveMode::NonRecursive)?;
     }
     Ok(watcher)

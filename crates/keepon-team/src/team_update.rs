@@ -5,13 +5,14 @@ use std::fmt::Write;
 use keepon_store::{Ended, News, Result, Session, Status, Tx};
 use keepon_text::shorten;
 
-use crate::assignment::{one_line, why_claiming_stopped};
+use crate::assignment::why_claiming_stopped;
+use crate::briefing::one_line;
 
 /// An update names this many tasks with their results, and the rest by id.
 const DETAILED_ENDINGS: usize = 40;
 
 /// One update when a task has failed or the team has fallen quiet, with all that the lead has not heard.
-pub(crate) fn update_lead(tx: &Tx, session: &Session) -> Result<()> {
+pub fn update_lead(tx: &Tx, session: &Session) -> Result<()> {
     let (stopped, session) = (why_claiming_stopped(session), &session.id);
     if !tx.has_unheard(session, false)? {
         return Ok(());

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_commands::{Commands, Workplace, off_thread};
 use keepon_files::{Change, Content};
 use keepon_guard::{Disk, RealDisk};
 use keepon_model::{Image, ToolSpec};
@@ -11,14 +12,12 @@ use keepon_store::{Agent, News, Output, Tx, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Desk, Site, off_thread};
-
 /// The fact that holds the fingerprint which the agent last saw of this file.
 fn seen_key(path: &Path) -> String {
     format!("seen {}", RealDisk.resolve(path).display())
 }
 
-pub struct ReadFile(pub Rc<Site>);
+pub struct ReadFile(pub Rc<Commands>);
 
 #[derive(Deserialize)]
 struct ReadArgs {
@@ -44,8 +43,8 @@ impl Tool for ReadFile {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let ReadArgs { path, offset, limit } = call.args()?;
-        let desk = self.0.desk(call.agent)?;
-        let (path, target) = (desk.resolve(&path), desk.resolve(&path));
+        let place = self.0.workplace(call.agent)?;
+        let (path, target) = (place.resolve(&path), place.resolve(&path));
         let read = off_thread(move || keepon_files::read(&target, offset, limit)).await.map_err(ToolError::refused)?;
         let output = match read.content {
             Content::Text(text) => Output::text(text),
@@ -56,15 +55,15 @@ impl Tool for ReadFile {
         };
         call.transact(|tx| {
             tx.set_fact(call.agent.id, &seen_key(&path), &read.fingerprint)?;
-            post_nested_instructions(tx, call.agent, &desk, &path)?;
+            post_nested_instructions(tx, call.agent, &place, &path)?;
             Ok(tx.answer(call.pending.id, &output)?)
         })
     }
 }
 
 /// A subfolder's `AGENTS.md` reaches an agent when it first reads or writes there, and again after a compaction.
-fn post_nested_instructions(tx: &Tx, agent: &Agent, desk: &Desk, file: &Path) -> keepon_store::Result<()> {
-    let (instructions, warnings) = keepon_skills::nested_instructions(&desk.workspace, &desk.cwd, file);
+fn post_nested_instructions(tx: &Tx, agent: &Agent, place: &Workplace, file: &Path) -> keepon_store::Result<()> {
+    let (instructions, warnings) = keepon_skills::nested_instructions(&place.workspace, &place.cwd, file);
     let notices = instructions
         .iter()
         .map(|found| (format!("Instructions from {}:\n\n{}", found.path.display(), found.text), true));
@@ -78,7 +77,7 @@ fn post_nested_instructions(tx: &Tx, agent: &Agent, desk: &Desk, file: &Path) ->
     Ok(())
 }
 
-pub struct WriteFile(pub Rc<Site>);
+pub struct WriteFile(pub Rc<Commands>);
 
 #[derive(Deserialize)]
 struct WriteArgs {
@@ -95,12 +94,12 @@ impl Tool for WriteFile {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let WriteArgs { path, content } = call.args()?;
-        let desk = self.0.desk(call.agent)?;
-        change(call, &desk, &path, move |path, seen| keepon_files::plan_write(path, &content, seen)).await
+        let place = self.0.workplace(call.agent)?;
+        change(call, &place, &path, move |path, seen| keepon_files::plan_write(path, &content, seen)).await
     }
 }
 
-pub struct EditFile(pub Rc<Site>);
+pub struct EditFile(pub Rc<Commands>);
 
 #[derive(Deserialize)]
 struct EditArgs {
@@ -127,8 +126,8 @@ impl Tool for EditFile {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let EditArgs { path, old_text, new_text, replace_all } = call.args()?;
-        let desk = self.0.desk(call.agent)?;
-        change(call, &desk, &path, move |path, seen| {
+        let place = self.0.workplace(call.agent)?;
+        change(call, &place, &path, move |path, seen| {
             keepon_files::plan_edit(path, &old_text, &new_text, replace_all, seen)
         })
         .await
@@ -145,11 +144,11 @@ struct Intent {
 
 async fn change(
     call: Invocation<'_>,
-    desk: &Desk,
+    place: &Workplace,
     path: &str,
     plan: impl FnOnce(&Path, Option<&str>) -> Result<Change, keepon_files::Error> + Send + 'static,
 ) -> Result<Answer, ToolError> {
-    let path = desk.resolve(path);
+    let path = place.resolve(path);
     let key = seen_key(&path);
     let is_made =
         |intent: &Intent| keepon_files::fingerprint(&path).is_ok_and(|now| now.as_ref() == Some(&intent.fingerprint));
@@ -174,7 +173,7 @@ async fn change(
     };
     call.transact(|tx| {
         tx.set_fact(call.agent.id, &key, &intent.fingerprint)?;
-        post_nested_instructions(tx, call.agent, desk, &path)?;
+        post_nested_instructions(tx, call.agent, place, &path)?;
         Ok(tx.answer(call.pending.id, &Output { diff: Some(intent.diff), ..Output::text(intent.summary) })?)
     })
 }

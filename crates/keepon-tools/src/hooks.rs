@@ -2,18 +2,16 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use futures_util::future::try_join_all;
-use keepon_guard::{Action, RuleKind, RuleText, Rules, Scene, Verdict, decide};
-use keepon_hooks::{Context, Event, Hook, Outcome, Ran, judge};
+use keepon_commands::{Commands, Workplace};
+use keepon_hooks::{Context, Event, Hook, Hooks, Outcome, Ran, judge};
 use keepon_jobs::{End, Spec};
 use keepon_model::Block;
-use keepon_settings::Mode;
 use keepon_store::{Agent, Entry, EntryKind, Halt, JobKind, NewJob};
 use serde_json::{Value, json};
-
-use crate::{Desk, Site};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
@@ -26,31 +24,22 @@ pub struct HookRun<'a> {
     pub subject: &'a [&'a str],
 }
 
-impl Site {
-    pub fn has_hooks(&self, event: Event) -> bool {
+pub struct HookRunner {
+    commands: Rc<Commands>,
+    pub(crate) hooks: Hooks,
+}
+
+impl HookRunner {
+    pub fn new(commands: Rc<Commands>, hooks: Hooks) -> Self {
+        Self { commands, hooks }
+    }
+
+    pub fn has(&self, event: Event) -> bool {
         self.hooks.has(event)
     }
 
-    pub async fn run_hooks(&self, run: HookRun<'_>, payload: impl FnOnce(&Context) -> Value) -> Result<Outcome, Halt> {
+    pub async fn run(&self, run: HookRun<'_>, payload: impl FnOnce(&Context) -> Value) -> Result<Outcome, Halt> {
         self.run_these(self.hooks.matching(run.event, run.subject), run, payload).await
-    }
-
-    /// Those whose matcher and `if` rule fit a tool call.
-    pub(crate) fn tool_hooks(&self, event: Event, subject: &[&str], desk: &Desk, action: &Action) -> Vec<Hook> {
-        let mut hooks = self.hooks.matching(event, subject);
-        hooks.retain(|hook| hook.condition.as_ref().is_none_or(|rule| self.rule_matches(rule, desk, action)));
-        hooks
-    }
-
-    /// A rule that cannot be read matches, since the hook may be a guard.
-    fn rule_matches(&self, rule: &str, desk: &Desk, action: &Action) -> bool {
-        let base = self.folders.project.checkout.clone();
-        let text = RuleText { kind: RuleKind::Deny, text: rule.into(), file: base.clone(), base };
-        Rules::parse(&[text], &self.home).ok().is_none_or(|rules| {
-            self.in_scene(Mode::Bypass, desk, |scene| {
-                !matches!(decide(&Scene { rules: &rules, ..*scene }, action), Verdict::Allow)
-            })
-        })
     }
 
     pub(crate) async fn run_these(
@@ -62,45 +51,48 @@ impl Site {
         if hooks.is_empty() {
             return Ok(Outcome::default());
         }
-        let desk = self.desk(run.agent)?;
+        let place = self.commands.workplace(run.agent)?;
         let context = Context {
             session_id: run.agent.session.clone(),
             transcript_path: self.export_transcript(run.agent)?,
-            cwd: desk.cwd.clone(),
-            permission_mode: self.mode().to_string(),
+            cwd: place.cwd.clone(),
+            permission_mode: self.commands.mode(&run.agent.session)?.to_string(),
         };
         let stdin = payload(&context).to_string();
-        let each = hooks.iter().enumerate().map(|(place, hook)| self.run_hook(&run, place, hook, &desk, &stdin));
+        let each = hooks.iter().enumerate().map(|(index, hook)| self.run_hook(&run, index, hook, &place, &stdin));
         let ran: Vec<_> = try_join_all(each).await?.into_iter().flatten().collect();
         let outcome = judge(run.event, &ran);
-        self.store.write(|tx| outcome.messages.iter().try_for_each(|message| tx.note(run.agent, message)))?;
+        self.commands.store.write(|tx| outcome.messages.iter().try_for_each(|message| tx.note(run.agent, message)))?;
         Ok(outcome)
     }
 
     async fn run_hook(
         &self,
         run: &HookRun<'_>,
-        place: usize,
+        index: usize,
         hook: &Hook,
-        desk: &Desk,
+        place: &Workplace,
         stdin: &str,
     ) -> Result<Option<Ran>, Halt> {
-        let mut spec = self.command(desk, "");
-        spec.env.push(("CLAUDE_PROJECT_DIR".into(), self.folders.project.checkout.to_string_lossy().into()));
+        let mut spec = self.commands.spec(place, "");
+        spec.env.push(("CLAUDE_PROJECT_DIR".into(), place.workspace.to_string_lossy().into()));
         let spec = Spec {
-            argv: hook.argv.clone(),
+            argv: match place.slot {
+                Some(_) => hook.argv_with(|script| self.own_script(place, script)),
+                None => hook.argv.clone(),
+            },
             stdin: Some(stdin.into()),
             timeout: Some(hook.timeout),
             split_stderr: true,
             ..spec
         };
-        let key = format!("{} {} hook {place}", run.key, run.event);
+        let key = format!("{} {} hook {index}", run.key, run.event);
         let new = NewJob { key: &key, kind: JobKind::Hook, command: &hook.argv.join(" "), spec: &spec };
         if hook.background {
-            self.jobs.watch(&self.store.write(|tx| tx.record_job(run.agent, &new))?);
+            self.commands.jobs.watch(&self.commands.store.write(|tx| tx.record_job(run.agent, &new))?);
             return Ok(None);
         }
-        let finished = self.jobs.verdict(run.agent, new).await?;
+        let finished = self.commands.jobs.verdict(run.agent.into(), new).await?;
         let (stdout, stderr) = keepon_jobs::streams(&finished.folder, MAX_OUTPUT_BYTES);
         Ok(Some(match finished.end {
             End::Exited(code) => Ran { code: Some(code), stdout, stderr },
@@ -109,19 +101,29 @@ impl Site {
         }))
     }
 
+    /// The project folder's script, where the clone lacks it or has changed it. The same script runs from the clone,
+    /// since it may find the files that it judges by its own path. So does a tool among the clone's dependencies.
+    fn own_script(&self, place: &Workplace, script: &Path) -> Option<PathBuf> {
+        let (own, theirs) = (self.commands.folders.project.checkout.join(script), place.workspace.join(script));
+        let is_installed = |folder: &Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").exists();
+        let is_tool = theirs.exists() && theirs.ancestors().any(is_installed);
+        (script.is_relative() && own.is_file() && !is_tool && fs::read(&own).ok() != fs::read(&theirs).ok())
+            .then_some(own)
+    }
+
     /// Brings up to date the file that payloads name as `transcript_path`: JSON Lines, shaped like Claude Code's.
     fn export_transcript(&self, agent: &Agent) -> Result<PathBuf, Halt> {
-        let folder = self.store.jobs_folder(&agent.session);
+        let folder = self.commands.store.jobs_folder(&agent.session);
         let path = folder.join(format!("transcript-{}.jsonl", agent.id));
-        let next = self.store.fact(agent.id, "exported")?.filter(|_| path.exists()).unwrap_or(0);
-        let entries = self.store.entries(agent.id, next)?;
+        let next = self.commands.store.fact(agent.id, "exported")?.filter(|_| path.exists()).unwrap_or(0);
+        let entries = self.commands.store.entries(agent.id, next)?;
         let lines: String = entries.iter().filter(|entry| entry.kind != EntryKind::Copy).map(transcript_line).collect();
         let written = fs::create_dir_all(&folder)
             .and_then(|()| OpenOptions::new().append(true).create(true).open(&path))
             .and_then(|mut file| file.write_all(lines.as_bytes()));
         // Few hooks read it, so one that cannot be written is no reason to pass over a guard.
         if let (Ok(()), Some(last)) = (written, entries.last()) {
-            self.store.write(|tx| tx.set_fact(agent.id, "exported", &(last.id + 1)))?;
+            self.commands.store.write(|tx| tx.set_fact(agent.id, "exported", &(last.id + 1)))?;
         }
         Ok(path)
     }

@@ -1,16 +1,16 @@
 //! `load_skill` and `remember`.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
+use keepon_skills::Library;
 use keepon_store::refuse;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::Site;
-
-pub struct LoadSkill(pub Rc<Site>);
+pub struct LoadSkill(pub Rc<Library>);
 
 #[derive(Deserialize)]
 struct SkillArgs {
@@ -30,14 +30,15 @@ impl Tool for LoadSkill {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let SkillArgs { name } = call.args()?;
-        if self.0.library.skill(&name).is_some_and(|skill| !skill.model_invocable) {
+        if self.0.skill(&name).is_some_and(|skill| !skill.model_invocable) {
             refuse!("Only a person can invoke the skill `{name}`. Go on without it.");
         }
-        self.0.library.expand(&name, "").map(Answer::text).map_err(ToolError::refused)
+        self.0.expand(&name, "").map(Answer::text).map_err(ToolError::refused)
     }
 }
 
-pub struct Remember(pub Rc<Site>);
+/// With the folder that the notes are in.
+pub struct Remember(pub PathBuf);
 
 #[derive(Deserialize)]
 struct NoteArgs {
@@ -62,8 +63,7 @@ impl Tool for Remember {
     /// Writing the same note again after a kill changes nothing.
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let NoteArgs { name, description, content } = call.args()?;
-        let path = keepon_skills::remember(&self.0.notes_folder(), &name, &description, &content)
-            .map_err(ToolError::refused)?;
+        let path = keepon_skills::remember(&self.0, &name, &description, &content).map_err(ToolError::refused)?;
         Ok(Answer::text(format!("Kept in {}.", path.display())))
     }
 }

@@ -1,15 +1,14 @@
-//! The shell, file, web, skill and MCP tools, and what stands around every tool: permissions, sandbox and hooks.
+//! The shell, file, web, skill and MCP tools, and what stands around every tool: permissions and hooks.
 
 mod files;
 mod hooks;
-mod jobs;
 mod knowledge;
 mod mcp;
+mod models;
 mod permission;
-mod sandbox;
+mod roles;
 mod search;
 mod shell;
-mod site;
 mod subagent;
 mod todo;
 mod toolbox;
@@ -18,41 +17,32 @@ mod web;
 use std::rc::Rc;
 
 use keepon_agent::Tool;
+use keepon_commands::Commands;
 
-pub use hooks::HookRun;
-pub use jobs::{Finished, Jobs};
-pub use permission::PLAN_APPROVED;
-pub use site::{Desk, Folders, Site, SiteError};
-pub use subagent::role_profile;
+pub use hooks::{HookRun, HookRunner};
+pub use mcp::mcp_tools;
+pub use models::{ModelError, Models};
+pub use permission::{PLAN_APPROVED, Permissions};
+pub use roles::Roles;
 pub use todo::todo_list;
 pub use toolbox::Toolbox;
 
 /// The tools that need no team, in the order in which a model is offered them.
-pub fn tools(site: &Rc<Site>) -> Vec<Rc<dyn Tool>> {
-    let site = || Rc::clone(site);
+pub fn tools(commands: &Rc<Commands>, permissions: &Rc<Permissions>, roles: &Rc<Roles>) -> Vec<Rc<dyn Tool>> {
+    let (commands, permissions) = (|| Rc::clone(commands), || Rc::clone(permissions));
     vec![
-        Rc::new(shell::Bash(site())),
+        Rc::new(shell::Bash(commands())),
         Rc::new(shell::JobOutput),
-        Rc::new(shell::KillJob(site())),
-        Rc::new(files::ReadFile(site())),
-        Rc::new(files::WriteFile(site())),
-        Rc::new(files::EditFile(site())),
-        Rc::new(search::Glob(site())),
-        Rc::new(search::Grep(site())),
+        Rc::new(shell::KillJob(commands())),
+        Rc::new(files::ReadFile(commands())),
+        Rc::new(files::WriteFile(commands())),
+        Rc::new(files::EditFile(commands())),
+        Rc::new(search::Glob(permissions())),
+        Rc::new(search::Grep(permissions())),
         Rc::new(todo::TodoWrite),
-        Rc::new(subagent::Subagent(site())),
-        Rc::new(web::WebFetch(site())),
-        Rc::new(knowledge::LoadSkill(site())),
-        Rc::new(knowledge::Remember(site())),
+        Rc::new(subagent::Subagent(Rc::clone(roles))),
+        Rc::new(web::WebFetch(permissions())),
+        Rc::new(knowledge::LoadSkill(Rc::clone(&roles.library))),
+        Rc::new(knowledge::Remember(commands().folders.notes())),
     ]
-}
-
-pub use mcp::mcp_tools;
-
-/// Runs work that waits for the disk off the thread that all agents share.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(value) => value,
-        Err(error) => std::panic::resume_unwind(error.try_into_panic().unwrap_or_else(|cancelled| Box::new(cancelled))),
-    }
 }

@@ -1,16 +1,18 @@
 //! Puts each call to the guard, and turns its questions into stored ones that park the agent.
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use keepon_agent::{Invocation, Tool, ToolError};
-use keepon_guard::{Action, RealDisk, Scene, Verdict, decide};
+use keepon_commands::{Commands, Workplace};
+use keepon_guard::{Action, Disk, RealDisk, RuleKind, RuleText, Rules, Scene, Verdict, decide};
 use keepon_hooks::Permission;
-use keepon_settings::Mode;
+use keepon_settings::{Env, Mode};
 use keepon_store::{Agent, ApprovalKind, OnAsk, Result, Verdict as Answered, refuse};
 use serde_json::Value;
 
-use crate::subagent::NO_ROLE;
-use crate::{Desk, Site};
+use crate::roles::NO_ROLE;
 
 /// The fact that a teammate which holds no task has had its plan approved.
 pub const PLAN_APPROVED: &str = "plan approved";
@@ -26,14 +28,14 @@ pub(crate) enum Admission {
 /// Calls `judge` with all that a call would do. Without its `tool`, the call is taken to change things.
 pub(crate) fn with_actions<T>(
     call: Invocation<'_>,
-    desk: &Desk,
+    place: &Workplace,
     tool: Option<&dyn Tool>,
     judge: impl FnOnce(&[Action]) -> T,
 ) -> T {
     let (reads_only, full_name) = (tool.is_some_and(Tool::reads_only), tool.and_then(Tool::full_name));
     let (tool, input) = (call.pending.call.name.as_str(), call.input);
     let text = |key| input.get(key).and_then(Value::as_str).unwrap_or_default();
-    let path = desk.resolve(text("path"));
+    let path = place.resolve(text("path"));
     let mut actions = vec![match tool {
         "bash" => Action::Command { command: text("command"), unsandboxed: input["unsandboxed"] == true },
         "read_file" | "glob" | "grep" => Action::Read(&path),
@@ -54,8 +56,8 @@ pub(crate) fn with_actions<T>(
     judge(&actions)
 }
 
-fn describe(action: &Action, input: &Value, desk: &Desk) -> String {
-    let short = |path: &Path| path.strip_prefix(&desk.workspace).unwrap_or(path).display().to_string();
+fn describe(action: &Action, input: &Value, place: &Workplace) -> String {
+    let short = |path: &Path| path.strip_prefix(&place.workspace).unwrap_or(path).display().to_string();
     match action {
         Action::Read(path) => format!("read {}", short(path)),
         Action::Edit(path) => format!("edit {}", short(path)),
@@ -78,43 +80,101 @@ fn with_hook(verdict: Verdict, hook: Option<&(Permission, String)>) -> Verdict {
     }
 }
 
-impl Site {
-    pub(crate) fn in_scene<T>(&self, mode: Mode, desk: &Desk, look: impl FnOnce(&Scene) -> T) -> T {
+pub struct Permissions {
+    pub(crate) commands: Rc<Commands>,
+    /// Those of the settings.
+    pub(crate) rules: Rules,
+    /// The rules in force, and which of them come from `approve --always`.
+    always: RefCell<(Rules, Vec<String>)>,
+    /// No edit of these goes without a question.
+    protected: Vec<PathBuf>,
+}
+
+impl Permissions {
+    pub fn new(commands: Rc<Commands>, env: &Env, rules: Rules) -> Result<Self, keepon_settings::Error> {
+        let mut protected = vec![env.config_dir()?, env.state_dir()?];
+        protected
+            .extend(commands.folders.project.git_dir.iter().flat_map(|git| [git.join("config"), git.join("hooks")]));
+        Ok(Self { commands, always: RefCell::new((rules.clone(), Vec::new())), rules, protected })
+    }
+
+    /// Landlock cannot leave out part of a writable folder, so a store inside one has no protection.
+    pub fn exposed_store(&self, env: &Env, mode: Mode) -> Option<String> {
+        let Commands { store, settings, folders, .. } = &*self.commands;
+        let store = (mode == Mode::Auto).then(|| RealDisk.resolve(store.folder()))?;
+        let temporary = ["/tmp"].into_iter().chain(env.get("TMPDIR")).map(Path::new);
+        let own = settings.permissions.writable.iter().chain([&folders.project.checkout]);
+        let open = temporary
+            .chain(own.map(|folder| folder.as_path()))
+            .find(|folder| store.starts_with(RealDisk.resolve(folder)))?;
+        Some(format!(
+            "commands can write to keepon's store, since it lies in {}; set XDG_STATE_HOME to a folder outside that",
+            open.display()
+        ))
+    }
+
+    pub(crate) fn in_scene<T>(&self, mode: Mode, place: &Workplace, look: impl FnOnce(&Scene) -> T) -> T {
+        let commands = &self.commands;
         look(&Scene {
             mode,
             rules: &self.always.borrow().0,
-            workspace: &desk.workspace,
-            cwd: &desk.cwd,
-            project: &self.folders.project.checkout,
-            home: &self.home,
+            workspace: &place.workspace,
+            own_repository: place.slot.is_some(),
+            cwd: &place.cwd,
+            project: &commands.folders.project.checkout,
+            home: &commands.folders.home,
             protected: &self.protected,
-            writable: &self.settings.permissions.writable,
-            sandbox_available: mode != Mode::Bypass && self.sandbox_available(),
+            writable: &commands.settings.permissions.writable,
+            sandbox_available: mode != Mode::Bypass && commands.sandbox_available(),
             disk: &RealDisk,
         })
+    }
+
+    /// Whether a hook's `if` rule names the action. One that cannot be read does, since the hook may be a guard.
+    pub(crate) fn rule_matches(&self, rule: &str, place: &Workplace, action: &Action) -> bool {
+        let base = self.commands.folders.project.checkout.clone();
+        let text = RuleText { kind: RuleKind::Deny, text: rule.into(), file: base.clone(), base };
+        Rules::parse(&[text], &self.commands.folders.home).ok().is_none_or(|rules| {
+            self.in_scene(Mode::Bypass, place, |scene| {
+                !matches!(decide(&Scene { rules: &rules, ..*scene }, action), Verdict::Allow)
+            })
+        })
+    }
+
+    /// In any mode: a task's edit in the project folder would be no part of the task, and be in the way of its landing.
+    fn keep_to_the_clone(&self, place: &Workplace, action: &Action) -> Result<()> {
+        let (Action::Edit(path), Some(_)) = (action, place.slot) else { return Ok(()) };
+        let (path, project) = (RealDisk.resolve(path), &self.commands.folders.project.checkout);
+        match path.strip_prefix(project).ok().filter(|_| !path.starts_with(RealDisk.resolve(&place.workspace))) {
+            Some(inside) => refuse!(
+                "Nothing was written: that path is in the person's own folder, and you work in a clone. Use {}",
+                place.workspace.join(inside).display()
+            ),
+            None => Ok(()),
+        }
     }
 
     /// Whether the agent, or a subagent's caller, has yet to get its plan approved.
     fn awaits_plan(&self, agent: &Agent) -> Result<bool> {
         if let Some(parent) = agent.parent {
-            return self.awaits_plan(&self.store.agent(parent)?);
+            return self.awaits_plan(&self.commands.store.agent(parent)?);
         }
         if !agent.profile.plan_approval {
             return Ok(false);
         }
-        Ok(match self.store.held_task(agent.id)? {
+        Ok(match self.commands.store.held_task(agent.id)? {
             Some(task) => !task.plan_approved,
-            None => self.store.fact(agent.id, PLAN_APPROVED)? != Some(true),
+            None => self.commands.store.fact(agent.id, PLAN_APPROVED)? != Some(true),
         })
     }
 
     /// Follows `approve --always` and its undoing, which may come from any process.
     fn refresh_rules(&self) -> Result<()> {
-        let allowed = self.store.always_allowed()?;
+        let allowed = self.commands.store.always_allowed()?;
         if allowed != self.always.borrow().1 {
             let mut rules = self.rules.clone();
             // The guard wrote these itself; one that it no longer reads only brings its question back.
-            allowed.iter().for_each(|rule| drop(rules.allow(rule, &self.folders.project.checkout)));
+            allowed.iter().for_each(|rule| drop(rules.allow(rule, &self.commands.folders.project.checkout)));
             self.always.replace((rules, allowed));
         }
         Ok(())
@@ -123,22 +183,24 @@ impl Site {
     pub(crate) fn admit(
         &self,
         call: Invocation<'_>,
-        desk: &Desk,
+        place: &Workplace,
         action: &Action,
         hook: Option<&(Permission, String)>,
     ) -> Result<Admission, ToolError> {
+        self.keep_to_the_clone(place, action)?;
         self.refresh_rules()?;
         let gated = self.awaits_plan(call.agent)?;
-        let mode = if gated || call.agent.profile.read_only { Mode::Plan } else { self.mode() };
-        match with_hook(self.in_scene(mode, desk, |scene| decide(scene, action)), hook) {
+        let mode =
+            if gated || call.agent.profile.read_only { Mode::Plan } else { self.commands.mode(&call.agent.session)? };
+        match with_hook(self.in_scene(mode, place, |scene| decide(scene, action)), hook) {
             Verdict::Allow => Ok(Admission::Go),
             // It began before a kill, and collecting its result runs nothing.
-            _ if self.store.job_with_key(&call.job_key())?.is_some() => Ok(Admission::Go),
+            _ if self.commands.store.job_with_key(&call.job_key())?.is_some() => Ok(Admission::Go),
             Verdict::Deny { why } if gated => {
                 refuse!("{why}\nUntil your plan is approved you can only read: call submit_plan.")
             }
             Verdict::Deny { why } => Err(ToolError::Refused(why)),
-            Verdict::Ask { why, always, .. } => self.ask(call, &describe(action, call.input, desk), &why, &always),
+            Verdict::Ask { why, always, .. } => self.ask(call, &describe(action, call.input, place), &why, &always),
         }
     }
 
@@ -154,7 +216,7 @@ impl Site {
                     let reason = question.feedback.as_deref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
                     refuse!("The person did not allow this.{reason}\nDo not try to get the same effect another way.")
                 }
-                _ if self.flags.borrow().on_ask == Some(OnAsk::Deny) => {
+                _ if tx.flags(&call.agent.session)?.on_ask == Some(OnAsk::Deny) => {
                     refuse!("This needs a person's permission ({why}), and none is there. Go on without it, or say what you need.")
                 }
                 // A new host has judged the call again, and the question stands.

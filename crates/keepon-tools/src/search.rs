@@ -4,11 +4,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_commands::off_thread;
 use keepon_model::ToolSpec;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Site, off_thread};
+use crate::permission::Permissions;
 
 #[derive(Deserialize)]
 struct Args {
@@ -21,14 +22,15 @@ struct Args {
 type Search = fn(&Args, &Path, &Path, &dyn Fn(&Path) -> bool) -> Result<String, keepon_files::Error>;
 
 /// Files that a rule keeps from the agent are left out of what it finds.
-async fn search(site: &Site, call: Invocation<'_>, search: Search) -> Result<Answer, ToolError> {
-    let (args, desk) = (call.args::<Args>()?, site.desk(call.agent)?);
-    let allowed = site.in_scene(site.mode(), &desk, keepon_guard::read_filter);
-    let found = off_thread(move || search(&args, &desk.resolve(&args.path), &desk.cwd, &allowed)).await;
+async fn search(permissions: &Permissions, call: Invocation<'_>, search: Search) -> Result<Answer, ToolError> {
+    let (args, place) = (call.args::<Args>()?, permissions.commands.workplace(call.agent)?);
+    let allowed =
+        permissions.in_scene(permissions.commands.mode(&call.agent.session)?, &place, keepon_guard::read_filter);
+    let found = off_thread(move || search(&args, &place.resolve(&args.path), &place.cwd, &allowed)).await;
     found.map(Answer::text).map_err(ToolError::refused)
 }
 
-pub struct Glob(pub Rc<Site>);
+pub struct Glob(pub Rc<Permissions>);
 
 #[async_trait::async_trait(?Send)]
 impl Tool for Glob {
@@ -51,7 +53,7 @@ impl Tool for Glob {
     }
 }
 
-pub struct Grep(pub Rc<Site>);
+pub struct Grep(pub Rc<Permissions>);
 
 #[async_trait::async_trait(?Send)]
 impl Tool for Grep {

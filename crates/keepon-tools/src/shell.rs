@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_commands::{Commands, Finished, explain_refusal};
 use keepon_jobs::Spec;
 use keepon_model::ToolSpec;
 use keepon_settings::Mode;
@@ -11,12 +12,9 @@ use keepon_store::{Job, JobKind, JobStatus, NewJob, Output, millis, refuse};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::sandbox::explain_refusal;
-use crate::{Finished, Site};
-
 const OUTPUT_CHARS: usize = 30_000;
 
-pub struct Bash(pub Rc<Site>);
+pub struct Bash(pub Rc<Commands>);
 
 #[derive(Deserialize)]
 struct BashArgs {
@@ -47,7 +45,7 @@ impl Tool for Bash {
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
-        let (site, args) = (&self.0, call.args::<BashArgs>()?);
+        let (commands, args) = (&self.0, call.args::<BashArgs>()?);
         let spec = self.job_spec(call, &args)?;
         let kind = if args.service { JobKind::Service } else { JobKind::Command };
         let background = args.run_in_background || args.service;
@@ -66,7 +64,7 @@ impl Tool for Bash {
         })?;
         let Some(job) = recorded else { return Ok(Answer::Stored) };
         if background {
-            site.jobs.watch(&job);
+            commands.jobs.watch(&job);
             return Ok(Answer::Stored);
         }
         match self.wait_in_foreground(call, &job).await? {
@@ -84,26 +82,28 @@ impl Bash {
         if args.command.trim().is_empty() || args.command.contains('\0') {
             refuse!("The command is empty or holds a NUL character. Give a shell command as plain text.");
         }
-        let (site, desk) = (&self.0, self.0.desk(call.agent)?);
-        let spec = site.command(&desk, &args.command);
+        let (commands, place) = (&self.0, self.0.workplace(call.agent)?);
+        let spec = commands.spec(&place, &args.command);
         let timeout = match args.timeout_s.filter(|seconds| *seconds > 0.0) {
             Some(seconds) => Some(Duration::from_millis(millis(seconds) as u64)),
             None => spec.timeout.filter(|_| !args.service),
         };
-        let sandbox = (site.mode() == Mode::Auto && !args.unsandboxed).then(|| site.sandbox(&desk)).flatten();
+        let sandbox = (commands.mode(&call.agent.session)? == Mode::Auto && !args.unsandboxed)
+            .then(|| commands.sandbox(&place))
+            .flatten();
         Ok(Spec { timeout, sandbox, ..spec })
     }
 
     /// Returns `None` once the call has been answered with the name of the job, which goes on in the background.
     async fn wait_in_foreground(&self, call: Invocation<'_>, job: &Job) -> Result<Option<Finished>, ToolError> {
-        let (site, patience) = (&self.0, millis(self.0.settings.jobs.foreground_s));
+        let (commands, patience) = (&self.0, millis(self.0.settings.jobs.foreground_s));
         // After a kill the time may be up, though the command ended long ago: leave a moment to collect it.
         let left = (job.started + patience - call.store.now()).clamp(patience.min(250), patience);
-        if let Ok(finished) = tokio::time::timeout(Duration::from_millis(left as u64), site.jobs.wait(job)).await {
+        if let Ok(finished) = tokio::time::timeout(Duration::from_millis(left as u64), commands.jobs.wait(job)).await {
             return Ok(Some(finished?));
         }
         if call.store.job(job.id)?.status != JobStatus::Running {
-            return Ok(Some(site.jobs.wait(job).await?));
+            return Ok(Some(commands.jobs.wait(job).await?));
         }
         let so_far = keepon_jobs::tail(&call.store.job_folder(job), 2000);
         call.commit(|tx| {
@@ -160,7 +160,7 @@ impl Tool for JobOutput {
     }
 }
 
-pub struct KillJob(pub Rc<Site>);
+pub struct KillJob(pub Rc<Commands>);
 
 #[async_trait::async_trait(?Send)]
 impl Tool for KillJob {

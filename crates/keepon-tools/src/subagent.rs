@@ -4,39 +4,15 @@ use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
-use keepon_skills::Role;
 use keepon_store::{Agent, Kind, NewAgent, News, Profile, refuse};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::Site;
+use crate::roles::{NO_ROLE, Roles};
 
 const MAX_AT_ONCE: usize = 32;
-/// What Claude Code calls a subagent with no role.
-pub(crate) const NO_ROLE: &str = "general-purpose";
 
-/// What a `.claude/agents` file makes of an agent.
-pub fn role_profile(site: &Site, role: &Role) -> Profile {
-    let own = |names: &[String]| -> Vec<String> {
-        let each = |name: &String| match keepon_hooks::own_tool_names(name) {
-            [] => vec![name.clone()],
-            own => own.iter().map(|&name| name.into()).collect(),
-        };
-        names.iter().flat_map(each).collect()
-    };
-    Profile {
-        role: role.name.clone(),
-        instructions: role.prompt.clone(),
-        // Such files name Claude's models, which this user may have no key for.
-        model: role.model.clone().filter(|model| site.model(Some(model)).is_ok()),
-        tools: role.tools.as_deref().map(own),
-        without_tools: own(&role.disallowed_tools),
-        read_only: role.permission_mode.as_deref() == Some("plan"),
-        ..Profile::default()
-    }
-}
-
-pub struct Subagent(pub Rc<Site>);
+pub struct Subagent(pub Rc<Roles>);
 
 #[derive(Deserialize)]
 struct Args {
@@ -71,7 +47,7 @@ impl Tool for Subagent {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let Args { prompt, agent: role } = call.args()?;
-        let profile = self.profile(call.agent, role.as_deref().filter(|role| !role.is_empty() && *role != NO_ROLE))?;
+        let profile = self.profile(call, role.as_deref().filter(|role| !role.is_empty() && *role != NO_ROLE))?;
         call.transact(|tx| {
             if tx.family(call.agent.id)?.len() > MAX_AT_ONCE {
                 refuse!("{MAX_AT_ONCE} of your subagents run already. Call it again when they have finished.");
@@ -88,11 +64,11 @@ impl Tool for Subagent {
 }
 
 impl Subagent {
-    fn profile(&self, caller: &Agent, role: Option<&str>) -> Result<Profile, ToolError> {
-        let library = &self.0.library;
+    fn profile(&self, call: Invocation<'_>, role: Option<&str>) -> Result<Profile, ToolError> {
+        let (library, caller) = (&self.0.library, call.agent);
         let mut profile = match role.map(|name| library.role(name).ok_or(name)) {
             None => Profile::default(),
-            Some(Ok(role)) => role_profile(&self.0, role),
+            Some(Ok(role)) => self.0.profile(&call.store.flags(&caller.session)?, role),
             Some(Err(name)) => {
                 let known: Vec<_> = library.roles().iter().map(|role| role.name.as_str()).chain([NO_ROLE]).collect();
                 refuse!("There is no role `{name}`. The roles are: {}.", known.join(", "))

@@ -3,15 +3,17 @@
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError};
+use keepon_commands::Workplace;
 use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input, own_tool_names};
 use keepon_model::ToolSpec;
-use keepon_store::{Agent, Halt, Kind, Output, Trouble, Tx, refuse};
+use keepon_store::{Agent, Flags, Halt, Kind, Output, Trouble, Tx, refuse};
 
-use crate::permission::{ASKED, Admission, with_actions};
-use crate::{Desk, HookRun, Site};
+use crate::hooks::{HookRun, HookRunner};
+use crate::permission::{ASKED, Admission, Permissions, with_actions};
 
 pub struct Toolbox {
-    site: Rc<Site>,
+    permissions: Rc<Permissions>,
+    hooks: Rc<HookRunner>,
     tools: Vec<(String, Rc<dyn Tool>)>,
 }
 
@@ -30,8 +32,8 @@ fn lists(names: &[String], tool: &str) -> bool {
 }
 
 impl Toolbox {
-    pub fn new(site: Rc<Site>, tools: Vec<Rc<dyn Tool>>) -> Self {
-        Self { site, tools: tools.into_iter().map(|tool| (tool.spec().name, tool)).collect() }
+    pub fn new(permissions: Rc<Permissions>, hooks: Rc<HookRunner>, tools: Vec<Rc<dyn Tool>>) -> Self {
+        Self { permissions, hooks, tools: tools.into_iter().map(|tool| (tool.spec().name, tool)).collect() }
     }
 
     /// Refuses a name in `--tools` that no tool has. An MCP server may only be down, so its names pass.
@@ -45,23 +47,23 @@ impl Toolbox {
             .map_or(Ok(()), |name| Err(format!("--tools: there is no tool `{name}`. There are: {}", known())))
     }
 
-    fn offered<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a (String, Rc<dyn Tool>)> {
-        self.tools.iter().filter(|(name, tool)| self.offers(agent, name, &**tool))
+    fn offered<'a>(&'a self, agent: &'a Agent, flags: &'a Flags) -> impl Iterator<Item = &'a (String, Rc<dyn Tool>)> {
+        self.tools.iter().filter(|(name, tool)| self.offers(agent, flags, name, &**tool))
     }
 
-    fn offers(&self, agent: &Agent, name: &str, tool: &dyn Tool) -> bool {
+    fn offers(&self, agent: &Agent, flags: &Flags, name: &str, tool: &dyn Tool) -> bool {
         // A role's list was written for Claude Code's subagents, and a teammate cannot work without these.
         let is_needed = ["complete_task", "update_task", "send_message", "submit_plan"].contains(&name);
         let ends_a_task = agent.kind == Kind::Teammate && name == "complete_task";
         tool.offered_to(agent)
-            && (ends_a_task || self.site.flags.borrow().tools.as_ref().is_none_or(|names| lists(names, name)))
+            && (ends_a_task || flags.tools.as_ref().is_none_or(|names| lists(names, name)))
             && (is_needed || agent.profile.tools.as_ref().is_none_or(|names| lists(names, name)))
             && !lists(&agent.profile.without_tools, name)
-            && !self.site.rules.hides(name)
+            && !self.permissions.rules.hides(name)
     }
 
-    pub fn specs(&self, agent: &Agent) -> Vec<ToolSpec> {
-        self.offered(agent).map(|(_, tool)| tool.spec()).collect()
+    pub fn specs(&self, agent: &Agent, flags: &Flags) -> Vec<ToolSpec> {
+        self.offered(agent, flags).map(|(_, tool)| tool.spec()).collect()
     }
 
     pub fn side_by_side(&self, tool: &str) -> bool {
@@ -83,27 +85,27 @@ impl Toolbox {
     }
 
     async fn guarded(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
-        let (site, name) = (&self.site, &call.pending.call.name);
+        let (name, flags) = (&call.pending.call.name, call.store.flags(&call.agent.session)?);
         let Some((_, tool)) =
-            self.tools.iter().find(|(own, tool)| own == name && self.offers(call.agent, own, &**tool))
+            self.tools.iter().find(|(own, tool)| own == name && self.offers(call.agent, &flags, own, &**tool))
         else {
-            let known: Vec<_> = self.offered(call.agent).map(|(name, _)| name.as_str()).collect();
+            let known: Vec<_> = self.offered(call.agent, &flags).map(|(name, _)| name.as_str()).collect();
             refuse!("You have no tool `{name}` now. Your tools are: {}.", known.join(", "));
         };
-        let desk = site.desk(call.agent)?;
+        let place = self.permissions.commands.workplace(call.agent)?;
         let updated = call.pending.noted("input");
         let call = Invocation { input: updated.as_ref().unwrap_or(call.input), ..call };
         if let Some(output) = &call.pending.output {
-            return self.after(call, &desk, output.clone()).await;
+            return self.after(call, &place, output.clone()).await;
         }
         let before: Outcome = match call.pending.noted("before") {
             Some(outcome) => outcome,
-            None if site.has_hooks(Event::PreToolUse) => return self.before(call, &desk).await,
+            None if self.hooks.has(Event::PreToolUse) => return self.before(call, &place).await,
             None => Outcome::default(),
         };
-        let admission = with_actions(call, &desk, Some(&**tool), |actions| {
+        let admission = with_actions(call, &place, Some(&**tool), |actions| {
             let mut admissions =
-                actions.iter().map(|action| site.admit(call, &desk, action, before.permission.as_ref()));
+                actions.iter().map(|action| self.permissions.admit(call, &place, action, before.permission.as_ref()));
             admissions.find(|admission| !matches!(admission, Ok(Admission::Go))).unwrap_or(Ok(Admission::Go))
         });
         if matches!(admission, Ok(Admission::Parked)) {
@@ -114,15 +116,15 @@ impl Toolbox {
             call.store.write(|tx| tx.withdraw_question(call.pending.id))?;
         }
         admission?;
-        if site.has_hooks(Event::PostToolUse) || site.has_hooks(Event::PostToolUseFailure) {
+        if self.hooks.has(Event::PostToolUse) || self.hooks.has(Event::PostToolUseFailure) {
             call.store.write(|tx| tx.hold(call.pending.id))?;
         }
         tool.run(call).await
     }
 
     /// Stores what the hooks say on the call, which the loop then tries again.
-    async fn before(&self, call: Invocation<'_>, desk: &Desk) -> Result<Answer, ToolError> {
-        let outcome = self.hooks(Event::PreToolUse, call, desk, "").await?;
+    async fn before(&self, call: Invocation<'_>, place: &Workplace) -> Result<Answer, ToolError> {
+        let outcome = self.run_hooks(Event::PreToolUse, call, place, "").await?;
         let id = call.pending.id;
         call.transact(|tx| {
             if let Some(why) = outcome.stop.as_ref().or(outcome.block.as_ref()) {
@@ -135,9 +137,9 @@ impl Toolbox {
         })
     }
 
-    async fn after(&self, call: Invocation<'_>, desk: &Desk, mut output: Output) -> Result<Answer, ToolError> {
+    async fn after(&self, call: Invocation<'_>, place: &Workplace, mut output: Output) -> Result<Answer, ToolError> {
         let event = if output.is_error { Event::PostToolUseFailure } else { Event::PostToolUse };
-        let outcome = self.hooks(event, call, desk, &output.text).await?;
+        let outcome = self.run_hooks(event, call, place, &output.text).await?;
         if let Some(why) = &outcome.block {
             output.text += &format!("\n\nA hook says: {why}");
         }
@@ -147,19 +149,28 @@ impl Toolbox {
         })
     }
 
-    async fn hooks(&self, event: Event, call: Invocation<'_>, desk: &Desk, output: &str) -> Result<Outcome, Halt> {
+    async fn run_hooks(
+        &self,
+        event: Event,
+        call: Invocation<'_>,
+        place: &Workplace,
+        output: &str,
+    ) -> Result<Outcome, Halt> {
         let name = call.pending.call.name.as_str();
-        let theirs = claude_tool(name, call.input, &desk.cwd).0;
+        let theirs = claude_tool(name, call.input, &place.cwd).0;
         let run = HookRun { event, agent: call.agent, key: &call.job_key(), subject: &[&theirs, name] };
-        let hooks =
-            with_actions(call, desk, None, |actions| self.site.tool_hooks(event, run.subject, desk, &actions[0]));
+        let mut hooks = self.hooks.hooks.matching(event, run.subject);
+        with_actions(call, place, None, |actions| {
+            let matches = |rule: &String| self.permissions.rule_matches(rule, place, &actions[0]);
+            hooks.retain(|hook| hook.condition.as_ref().is_none_or(matches));
+        });
         let about = Call { id: &call.pending.call.id, name, input: call.input };
         let payload = |context: &keepon_hooks::Context| match event {
             Event::PreToolUse => context.pre_tool_use(about),
             Event::PostToolUse => context.post_tool_use(about, output),
             _ => context.post_tool_use_failure(about, output),
         };
-        self.site.run_these(hooks, run, payload).await
+        self.hooks.run_these(hooks, run, payload).await
     }
 }
 

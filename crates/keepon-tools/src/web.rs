@@ -10,12 +10,11 @@ use keepon_web::Fetched;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::Site;
-use crate::permission::Admission;
+use crate::permission::{Admission, Permissions};
 
 const MAX_REDIRECTS: usize = 10;
 
-pub struct WebFetch(pub Rc<Site>);
+pub struct WebFetch(pub Rc<Permissions>);
 
 #[derive(Deserialize)]
 struct Args {
@@ -35,8 +34,8 @@ impl Tool for WebFetch {
                 Fetched::Page(text) => return Ok(Answer::text(text)),
                 Fetched::Redirect(next) => next,
             };
-            let desk = self.0.desk(call.agent)?;
-            if self.0.admit(call, &desk, &Action::Fetch { url: &url }, None)? == Admission::Parked {
+            let place = self.0.commands.workplace(call.agent)?;
+            if self.0.admit(call, &place, &Action::Fetch { url: &url }, None)? == Admission::Parked {
                 return Ok(Answer::Stored);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use keepon_store::{ApprovalKind, Event, Exit, Logged, Millis, State, Status, Verdict};
+use keepon_store::{ApprovalKind, Event, Exit, Logged, Millis, News, State, Status, Verdict};
 use ratatui::style::Style;
 use serde_json::Value;
 
@@ -128,8 +128,8 @@ impl Feed {
                 self.running.insert(id, index);
             }
             Event::ToolResult { id, text, is_error, diff, .. } => self.answer(&id, Outcome { text, is_error, diff }),
-            Event::Event { kind, text } if kind == "prompt" => drop(self.push(Entry::Prompt(slash::typed(text)))),
-            Event::Event { kind, text } => match news(&kind, &text) {
+            Event::Event { kind, text, .. } if kind == "prompt" => drop(self.push(Entry::Prompt(slash::typed(text)))),
+            Event::Event { kind, text, news } => match heard(kind, text, news) {
                 Entry::News { body, quiet: true, .. } if self.echoes > 0 && body.starts_with(NOTICE_START) => {
                     self.echoes -= 1;
                 }
@@ -208,35 +208,11 @@ fn remark(event: Event) -> Option<(Style, String)> {
     })
 }
 
-fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
-    text.split_once(start).and_then(|(_, rest)| rest.split_once(end)).map_or("", |(inside, _)| inside)
-}
-
-/// Puts the tag that the model got into words.
-fn news(kind: &str, text: &str) -> Entry {
-    let (tag, rest) = text.split_once('\n').unwrap_or(("", text));
-    let mut body = rest.strip_suffix(&format!("\n</{kind}>")).unwrap_or(rest);
-    let (id, from) = (between(tag, " id=\"", "\""), between(tag, " from=\"", "\""));
-    let title = match kind {
-        "message" => format!("Message from {from}"),
-        "task_notification" => {
-            let (job, status) = (between(rest, "<task_id>", "<"), between(rest, "<status>", "<"));
-            body = between(rest, "<summary>", "</summary>");
-            format!("Job {job} {status}: {}", between(rest, "Command: ", "\n<summary>"))
-        }
-        "scheduled_prompt" => format!("Schedule {id} is due"),
-        "task_assigned" => {
-            let text = body.replace("&lt;", "<");
-            let (title, body) = text.split_once("\n\n").unwrap_or((&text, ""));
-            return Entry::Assignment { title: title.into(), body: body.into() };
-        }
-        "task_reminder" => format!("Reminded of task {id}"),
-        "task_withdrawn" => format!("Task {id} withdrawn"),
-        "plan_request" => format!("Plan from {from}"),
-        "shutdown_ack" => format!("{from} has shut down"),
-        "request_timeout" => format!("No answer to {id}"),
-        "team_update" => "Team update".into(),
-        _ => "Notice".into(),
-    };
-    Entry::News { title, body: body.replace("&lt;", "<"), quiet: kind == "notice" }
+/// An event that format 1 stored has only the text that the model got.
+fn heard(kind: String, text: String, news: Option<News>) -> Entry {
+    let (title, body) = news.as_ref().map_or((kind.replace('_', " "), &*text), News::in_words);
+    match news {
+        Some(News::TaskAssigned { .. }) => Entry::Assignment { title, body: body.into() },
+        _ => Entry::News { title, body: body.into(), quiet: kind == "notice" },
+    }
 }

@@ -83,6 +83,7 @@ pub fn cost(session: &Session, mut agents: Vec<Agent>) -> Page {
 }
 
 pub fn task(task: Task) -> Page {
+    let landing = task.landing_in_words();
     let rows = facts([
         ("subject", task.subject),
         ("status", task.status.to_string()),
@@ -91,7 +92,7 @@ pub fn task(task: Task) -> Page {
         ("needs", task.needs.join(", ")),
         ("check", task.check.unwrap_or_default()),
         ("failed attempts", if task.attempts > 0 { task.attempts.to_string() } else { String::new() }),
-        ("landing", task.landing.unwrap_or_default()),
+        ("landing", landing.unwrap_or_default()),
         ("commit", task.commit.unwrap_or_default()),
         ("branch", task.branch.unwrap_or_default()),
         ("description", task.description),

@@ -155,14 +155,16 @@ fn board(mut tasks: Vec<Task>) -> Vec<Record> {
         Status::Completed => (4, "done", ("✓", GOOD)),
         Status::Cancelled => (5, "cancelled", ("·", FAINT)),
     };
-    tasks.sort_by_key(|task| look(task).0);
+    tasks.sort_by_key(|task| (look(task).0, task.queue_place.unwrap_or(usize::MAX)));
     let record = |task: Task| {
         let (_, word, mark) = look(&task);
-        let word = if task.status == Status::InProgress && task.landing.is_some() { "landing" } else { word };
+        // What follows the colon is on the task's page.
+        let stage = task.landing.as_deref().and_then(|landing| landing.split(':').next()).unwrap_or(word);
+        let word = task.queue_place.map_or(stage.into(), |place| format!("{stage} #{place}"));
         let blocked = task.status == Status::Pending && !task.ready;
         let who =
             if blocked { format!("after {}", task.blocked_by.join(", ")) } else { task.owner.unwrap_or_default() };
-        Record { target: Target::Task(task.id.clone()), mark, cells: vec![task.id, word.into(), task.subject, who] }
+        Record { target: Target::Task(task.id.clone()), mark, cells: vec![task.id, word, task.subject, who] }
     };
     tasks.into_iter().map(record).collect()
 }

@@ -1,10 +1,10 @@
 //! `keepon approvals`, `approve` and `deny`: the questions that only a person answers.
 
+use keepon_host::Place;
 use keepon_store::{Approval, ApprovalKind, Store};
 
 use crate::cli::Format;
 use crate::failure::Failure;
-use crate::place::Place;
 use crate::{out, steer};
 
 pub fn list(place: &Place, session: Option<String>, format: Format) -> Result<(), Failure> {

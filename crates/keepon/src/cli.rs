@@ -15,13 +15,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use keepon_host::Place;
 
 pub use self::groups::{CronCommand, JobCommand, McpCommand, NewCron};
 pub use self::run::{RunArgs, RunFlags};
 pub use self::task::{Done, Fields, Noted, TaskCommand};
 use crate::demo::DemoArgs;
 use crate::failure::Failure;
-use crate::place::Place;
 
 /// A coding agent, or a team of them, that can be left alone. With no command, it opens the interactive view
 #[derive(Parser)]
@@ -143,7 +143,7 @@ pub enum Command {
     /// Check the settings, the key, git, the sandbox and the store. It sends no request
     #[command(after_help = example!("keepon doctor"))]
     Doctor(Format),
-    /// Remove old job output, old finished sessions and spare worktrees
+    /// Remove old job output, old finished sessions and spare checkouts
     #[command(after_help = example!("keepon gc --older-than 7d --dry-run"))]
     Gc {
         /// Only say what would be removed

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use keepon_cron::Cron;
+use keepon_host::Place;
 use keepon_store::{Clock, NewSchedule, Schedule, Store, SystemClock, Tx};
 
 use crate::cli::{CronCommand, Format, NewCron};
 use crate::failure::Failure;
 use crate::import::{self, ImportedSchedule};
-use crate::place::Place;
 use crate::{input, out};
 
 const MAX_MIB: u64 = 64;

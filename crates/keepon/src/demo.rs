@@ -40,7 +40,7 @@ async fn show(pace: Pace) -> Result<u8, Failure> {
     let store = stage.place()?.store()?;
     out::say(format!(
         "The model in this demo is a script: its replies and its prices are made up.\n\
-         The host, tools, worktrees, checks and the kill are real. All of it stays in\n{}\n\n\
+         The host, tools, clones, checks and the kill are real. All of it stays in\n{}\n\n\
          $ keepon run \"{PROMPT}\"\n",
         stage.root.display()
     ))?;

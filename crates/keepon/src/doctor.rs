@@ -2,16 +2,18 @@
 
 use std::fmt::Display;
 
+use keepon_git::step::{Inspect, Repo};
 use keepon_guard::Rules;
 use keepon_hooks::Hooks;
+use keepon_host::Place;
 use keepon_settings::{Loaded, Settings, Trust};
 use keepon_store::Store;
+use keepon_text::some_of;
 use serde::Serialize;
 
 use crate::cli::Format;
 use crate::failure::Failure;
-use crate::place::Place;
-use crate::{mcp, out};
+use crate::out;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,9 +52,9 @@ impl Findings {
 
 pub fn run(place: &Place, format: Format) -> Result<u8, Failure> {
     let mut found = Findings::default();
-    let store = place.store();
+    let store = place.store().map_err(Failure::from);
     let loaded = match &store {
-        Ok(store) => place.settings(store, false),
+        Ok(store) => place.settings(store, false).map_err(Failure::from),
         Err(_) => keepon_settings::load(&place.env, place.files(), Trust::Digest(None)).map_err(Failure::from),
     };
     match &loaded {
@@ -97,7 +99,7 @@ fn check_settings(found: &mut Findings, place: &Place, loaded: &Loaded) {
         }
         Err(error) => found.add("hooks", Verdict::Error, error),
     }
-    let (servers, warnings) = mcp::configured(place, loaded);
+    let (servers, warnings) = place.mcp_servers(loaded);
     if !servers.is_empty() {
         found.add("mcp", Verdict::Ok, format!("{}; `keepon mcp list` tries them", out::count(servers.len(), "server")));
     }
@@ -123,14 +125,27 @@ fn check_model(place: &Place, settings: &Settings, name: Option<&str>) -> Result
 
 /// One agent works without git or a sandbox, so what is missing here is only a warning.
 fn check_machine(found: &mut Findings, place: &Place, settings: &Settings) {
-    match keepon_git::preflight(&place.project, settings.team.branch.as_deref()) {
+    match inspect(place, settings) {
         _ if !settings.team.worktrees => found.add("git", Verdict::Ok, "not needed: `team.worktrees` is false"),
-        Ok(branch) => found.add("git", Verdict::Ok, format!("tasks land on {branch}")),
+        Ok(words) => found.add("git", Verdict::Ok, words),
         Err(error) => found.add("git", Verdict::Warning, error),
     }
     let support = keepon_jobs::sandbox_support();
     let enough = support.files && (support.tcp || settings.permissions.network);
     found.add("sandbox", if enough { Verdict::Ok } else { Verdict::Warning }, support);
+}
+
+fn inspect(place: &Place, Settings { team, .. }: &Settings) -> Result<String, keepon_git::Error> {
+    let branch = keepon_git::landing_branch(&place.project, team.branch.as_deref())?;
+    let repo = Repo { project: place.project.clone(), branch, settings: Default::default() };
+    let found = keepon_git::run(&repo, Inspect { has_setup: team.setup.is_some(), copy: team.copy.clone() })?;
+    let supplies: Vec<_> = found.supplies.paths().map(|path| path.to_string_lossy()).collect();
+    let given = if supplies.is_empty() {
+        String::new()
+    } else {
+        format!("; checkouts get a copy of {}", some_of(&supplies, 5))
+    };
+    Ok(format!("tasks land on {}{given}", repo.branch))
 }
 
 fn check_store(store: &Store) -> Result<String, Failure> {

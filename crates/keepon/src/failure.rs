@@ -54,6 +54,16 @@ impl From<keepon_store::Error> for Failure {
     }
 }
 
+impl From<keepon_host::Error> for Failure {
+    fn from(error: keepon_host::Error) -> Self {
+        match error {
+            keepon_host::Error::Usage(why) => Self::usage(why),
+            keepon_host::Error::Failed(why) => Self::failed(why),
+            keepon_host::Error::Store(error) => error.into(),
+        }
+    }
+}
+
 impl From<keepon_settings::Error> for Failure {
     fn from(error: keepon_settings::Error) -> Self {
         Self::usage(error)

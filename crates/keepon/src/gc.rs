@@ -1,18 +1,18 @@
 //! `keepon gc`: removes only what nothing can need again. It never deletes a branch that holds work.
 
 use std::collections::HashSet;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
-use keepon_git::{Repo, Step};
-use keepon_store::{Db, Millis, Session, Slot, Status, Store};
+use keepon_git::step::{Adopt, Repo, Unpin};
+use keepon_host::Place;
+use keepon_store::{Db, Millis, Session, SlotStage, Status, Store};
 use serde::Serialize;
 
 use crate::cli::Format;
 use crate::failure::Failure;
 use crate::out;
-use crate::place::Place;
 
 #[derive(Serialize)]
 struct Removed {
@@ -33,10 +33,12 @@ pub fn run(place: &Place, older_than: Duration, dry_run: bool, format: Format) -
     let store = &place.store()?;
     let cutoff = store.now() - keepon_store::millis(older_than.as_secs_f64());
     let mut sweep = Sweep { place, store, cutoff, dry_run, removed: Vec::new(), failed: false };
-    // Worktrees go first, while their sessions can still say which branch they were for.
-    sweep.worktrees()?;
+    sweep.checkouts()?;
     sweep.sessions()?;
     sweep.jobs()?;
+    if !dry_run {
+        store.write(|tx| tx.forget_checks_before(cutoff))?;
+    }
     if format.json {
         out::json(&sweep.removed)?;
     } else {
@@ -66,30 +68,47 @@ impl Sweep<'_> {
         }
     }
 
-    fn worktrees(&mut self) -> Result<(), Failure> {
-        let (place, store) = (self.place, self.store);
-        // A host reuses spare worktrees, and must not be held up by the transaction below.
+    fn checkouts(&mut self) -> Result<(), Failure> {
+        let (store, folders) = (self.store, self.place.folders()?);
+        // A host reuses spare checkouts.
         for session in store.sessions()? {
             if store.host_of(&session.id)?.is_some() {
                 return Ok(());
             }
         }
-        for slot in store.slots()? {
-            if !store.slot_is_spare(&slot)? {
+        // Neither step looks at the branch.
+        let repo = Repo { project: folders.project.clone(), branch: String::new(), settings: Default::default() };
+        let (slots, has_git) = (store.slots()?, folders.project.git_dir.is_some());
+        for slot in &slots {
+            if !store.slot_is_spare(slot)? {
                 continue;
             }
-            let path = place.data_folder()?.join(format!("slot-{}", slot.number));
-            // In one transaction, so that a host that starts now cannot lease what is being deleted.
-            self.remove("worktree", path.display().to_string(), || {
-                store.write(|tx| {
-                    if !tx.slots()?.contains(&slot) || !tx.slot_is_spare(&slot)? {
-                        return Ok(false);
+            let dir = folders.slot(slot.number);
+            self.remove("worktree", dir.display().to_string(), || {
+                if slot.stage == SlotStage::Worktree && has_git {
+                    keepon_git::run(
+                        &repo,
+                        Adopt { dir: dir.clone(), task: None, has_landed: false, copy: Vec::new() },
+                    )?;
+                }
+                // It is moved in the transaction, so that a host that starts now cannot lease what is being deleted.
+                let bin = dir.with_extension("removed");
+                remove_folder(&bin)?;
+                let is_gone = store.write(|tx| {
+                    let is_spare = tx.slots()?.contains(slot) && tx.slot_is_spare(slot)?;
+                    if is_spare {
+                        tx.delete_slot(slot.number)?;
+                        unless_missing(std::fs::rename(&dir, &bin)).map_err(Failure::file("remove", &dir))?;
                     }
-                    keepon_git::perform(&repo(place, tx, &slot)?, &Step::Remove { slot: path.clone() })?;
-                    tx.delete_slot(slot.number)?;
-                    Ok(true)
-                })
+                    Ok::<_, Failure>(is_spare)
+                })?;
+                remove_folder(&bin).map(|()| is_gone)
             });
+        }
+        if has_git && !self.dry_run {
+            let in_use =
+                slots.into_iter().filter_map(|slot| slot.task).chain(store.queue()?.into_iter().map(|row| row.task));
+            keepon_git::run(&repo, Unpin::Except(in_use.collect()))?;
         }
         Ok(())
     }
@@ -141,25 +160,18 @@ fn is_finished(db: &Db, session: &Session, cutoff: Millis) -> keepon_store::Resu
     }
     let runs = |job| keepon_jobs::finished(&db.job_folder(job)).is_none();
     Ok(db.tasks_of(id, Status::InProgress)?.is_empty()
+        && db.queue_of(id)?.is_empty()
         && db.open_approvals(Some(id))?.is_empty()
         && !db.live_jobs(id)?.iter().any(runs)
         && !db.slots()?.iter().any(|slot| slot.session.as_deref() == Some(id) && slot.task.is_some()))
 }
 
-fn repo(place: &Place, db: &Db, slot: &Slot) -> Result<Repo, Failure> {
-    let project = &place.project;
-    let git_dir = project.git_dir.clone().ok_or_else(|| keepon_git::Error::NoRepository(project.root.clone()))?;
-    let session = slot.session.as_ref().map(|id| db.session(id)).transpose()?;
-    let branch = session.and_then(|session| session.flags.branch).or_else(|| project.branch());
-    let branch = branch.ok_or(keepon_git::Error::Detached)?;
-    Ok(Repo { root: project.root.clone(), git_dir, branch, lock: place.git_lock()? })
+fn remove_folder(folder: &Path) -> Result<(), Failure> {
+    unless_missing(std::fs::remove_dir_all(folder)).map_err(Failure::file("remove", folder))
 }
 
-fn remove_folder(folder: &Path) -> Result<(), Failure> {
-    match std::fs::remove_dir_all(folder) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(Failure::file("remove", folder)(error)),
-        _ => Ok(()),
-    }
+fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 #[cfg(test)]
@@ -181,7 +193,7 @@ mod tests {
             ("no ending", |tx, lead| tx.open_session(&lead.session, Path::new("/"))),
             ("mail", |tx, lead| tx.post(lead.id, &News::prompt("Hi")).map(drop)),
             ("a question", |tx, lead| tx.ask(lead, 1, ApprovalKind::Plan, "Plan", &[]).map(drop)),
-            ("work in a slot", |tx, lead| tx.set_slot(tx.lease_slot(lead)?.number, Some("t"), true)),
+            ("work in a slot", |tx, lead| tx.set_slot_task(tx.lease_slot(lead)?.number, Some("t"))),
             ("a job", |tx, lead| {
                 tx.record_job(lead, &NewJob { key: "k", kind: JobKind::Command, command: "make", spec: &() }).map(drop)
             }),

@@ -1,12 +1,12 @@
 //! `keepon sessions`, `log` and `transcript`: what has happened.
 
+use keepon_host::Place;
 use keepon_model::Block;
 use keepon_store::{Entry, Event, Listener, Logged, Session};
 use serde_json::json;
 
 use crate::cli::{Format, Look};
 use crate::failure::Failure;
-use crate::place::Place;
 use crate::{out, progress};
 
 const PAGE: u32 = 500;

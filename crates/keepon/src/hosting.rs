@@ -2,7 +2,7 @@
 
 mod headless;
 mod interactive;
-mod launch;
+mod printer;
 
 pub use headless::{run, serve};
 pub use interactive::{interactive, watch};

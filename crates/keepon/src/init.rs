@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use keepon_host::Place;
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
-use crate::place::Place;
 use crate::{input, out};
 
 pub fn run(place: &Place) -> Result<(), Failure> {
@@ -41,7 +41,7 @@ fn create(path: &Path, text: &str) -> Result<bool, Failure> {
     }
 }
 
-/// `team.check`, and `team.setup` where a new worktree needs one. `file` gives a file's text if it is there.
+/// `team.check`, and `team.setup` where a new checkout needs one. `file` gives a file's text if it is there.
 fn likely_commands(file: impl Fn(&str) -> Option<String>) -> Value {
     const MARKS: [(&str, &str); 10] = [
         ("Cargo.toml", "cargo test"),
@@ -70,7 +70,10 @@ fn likely_commands(file: impl Fn(&str) -> Option<String>) -> Value {
     }
     let make = || file("Makefile")?.lines().any(|line| line.starts_with("test:")).then_some("make test");
     let check = MARKS.into_iter().find(|(mark, _)| file(mark).is_some()).map(|found| found.1).or_else(make);
-    check.map_or_else(|| json!({}), |check| json!({"check": check}))
+    // Whether or not it is active when keepon starts.
+    let venv = [".venv", "venv", "env"].into_iter().find(|venv| file(&format!("{venv}/pyvenv.cfg")).is_some());
+    let python = venv.map_or("python3".into(), |venv| format!("{venv}/bin/python"));
+    check.map_or_else(|| json!({}), |check| json!({"check": check.replace("python3", &python)}))
 }
 
 #[cfg(test)]
@@ -82,6 +85,7 @@ mod tests {
         for (files, check) in [
             (vec![("Cargo.toml", ""), untested], Some("cargo test")),
             (vec![tested, ("pnpm-lock.yaml", "")], Some("pnpm test")),
+            (vec![("pyproject.toml", ""), (".venv/pyvenv.cfg", "")], Some(".venv/bin/python -m pytest")),
             (vec![("Makefile", "all:\ntest: all\n")], Some("make test")),
             (vec![("Makefile", "all:\n"), untested], None),
         ] {

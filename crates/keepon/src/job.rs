@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
+use keepon_host::Place;
 use keepon_jobs::End;
 use keepon_store::{Job, JobKind, JobStatus, Store};
 use serde::Serialize;
@@ -10,7 +11,6 @@ use serde::Serialize;
 use crate::cli::{JobCommand, Look};
 use crate::failure::Failure;
 use crate::out;
-use crate::place::Place;
 
 /// Of a job's output, `--json` holds the head and the tail.
 const JSON_CHARS: usize = 1_000_000;

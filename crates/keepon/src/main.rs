@@ -16,7 +16,6 @@ mod input;
 mod job;
 mod mcp;
 mod out;
-mod place;
 mod progress;
 mod report;
 mod status;
@@ -28,13 +27,13 @@ use std::process::ExitCode;
 
 use cli::{Cli, Command, McpCommand};
 use failure::Failure;
-use place::Place;
+use keepon_host::Place;
 
 fn main() -> ExitCode {
     // Hosts start these two for every command and git step, so they do not wait for the parser to be built.
     keepon_jobs::supervise_if_asked();
     let outcome = match std::env::args_os().nth(1) {
-        Some(word) if word == git_step::COMMAND => git_step::run(),
+        Some(word) if word == keepon_queue::GIT_STEP => git_step::run(),
         _ => Cli::read().and_then(dispatch),
     };
     ExitCode::from(outcome.unwrap_or_else(Failure::report))

@@ -1,22 +1,16 @@
 //! `keepon mcp list`.
 
-use keepon_mcp::{ServerConfig, Servers, State};
-use keepon_settings::Loaded;
+use keepon_host::Place;
+use keepon_mcp::{Servers, State};
 
 use crate::cli::Format;
 use crate::failure::Failure;
 use crate::out;
-use crate::place::Place;
-
-/// The servers that the settings name, and a warning for each entry that is wrong.
-pub fn configured(place: &Place, loaded: &Loaded) -> (Vec<ServerConfig>, Vec<String>) {
-    keepon_mcp::configure(&loaded.mcp, &|name| place.env.get(name).map(String::from))
-}
 
 /// Status 1 says that a server failed to start.
 pub fn list(place: &Place, trust: bool, format: Format) -> Result<u8, Failure> {
     let loaded = place.settings(&place.store()?, trust)?;
-    let (configs, warnings) = configured(place, &loaded);
+    let (configs, warnings) = place.mcp_servers(&loaded);
     loaded.warnings.iter().chain(&warnings).for_each(out::note);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let all = runtime.block_on(async {

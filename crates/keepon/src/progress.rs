@@ -1,5 +1,7 @@
 //! Events as lines: for a person on standard error and in `log`, and as JSON for programs.
 
+use std::borrow::Cow;
+
 use keepon_jobs::printable;
 use keepon_store::{ApprovalKind, Event, LEAD, Logged, Millis, State, Verdict};
 use serde::Serialize;
@@ -25,6 +27,12 @@ pub fn json(logged: &Logged) -> Option<String> {
         agent: &'a str,
     }
     let Logged { event, time, agent, .. } = logged;
+    let event = &match event {
+        Event::Event { kind, text, .. } => {
+            Cow::Owned(Event::Event { kind: kind.clone(), text: text.clone(), news: None })
+        }
+        other => Cow::Borrowed(other),
+    };
     event.is_public().then(|| out::json_text(&Line { event, time: out::timestamp(*time), agent }))?
 }
 
@@ -44,7 +52,11 @@ fn describe(event: &Event, agent: &str) -> Option<String> {
             let how = if *summarised { "" } else { ", without a summary" };
             format!("compacted from {tokens_before} to {tokens_after} tokens{how}")
         }
-        Event::Event { kind, text } => format!("< {}", heard(kind, text)),
+        Event::Event { news: Some(news), .. } => {
+            let (title, body) = news.in_words();
+            format!("< {}", brief(&format!("{title}: {body}"), WIDTH))
+        }
+        Event::Event { kind, text, .. } => format!("< {kind}: {}", brief(text, WIDTH)),
         Event::Task { id, subject, status, owner, detail } => {
             let owner = owner.as_deref().filter(|owner| *owner != agent);
             let owner = owner.map(|owner| format!(" ({})", brief(owner, 60))).unwrap_or_default();
@@ -80,15 +92,6 @@ fn gist(input: &Value) -> String {
     }
 }
 
-/// What reached a model, without the tag around it.
-fn heard(kind: &str, text: &str) -> String {
-    let inside = text.strip_prefix(&format!("<{kind}")).and_then(|rest| rest.strip_suffix(&format!("</{kind}>")));
-    match inside.and_then(|inside| inside.split_once('>')) {
-        Some((attributes, body)) => brief(&format!("{kind}{attributes}: {body}"), WIDTH),
-        None => format!("{kind}: {}", brief(text, WIDTH)),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -108,8 +111,8 @@ mod tests {
             (json!({"type": "text", "text": "\u{1b}]0;title\u{7}a\u{9b}b"}), Some("ab")),
             (json!({"type": "retry", "cause": "529", "attempt": 2, "wait_ms": 1200}), Some("retry 2 in 1.2s: 529")),
             (
-                json!({"type": "event", "kind": "message", "text": "<message from=\"bo\">\nHi\n</message>"}),
-                Some("< message from=\"bo\": Hi"),
+                json!({"type": "event", "kind": "message", "text": "", "news": {"type": "message", "from": "bo", "content": "Hi", "expects_reply": false}}),
+                Some("< Message from bo: Hi"),
             ),
             (
                 json!({"type": "approval", "id": 7, "kind": "permission", "summary": "git push", "verdict": "pending"}),
@@ -133,6 +136,8 @@ mod tests {
             json(&logged(json!({"type": "text", "text": "a\u{9b}\u{1b}é"}))).unwrap(),
             r#"{"type":"text","text":"a\u009b\u001bé","time":"1970-01-01T00:00:01.500Z","agent":"ada"}"#
         );
+        let notice = json!({"type": "event", "kind": "notice", "text": "x", "news": {"type": "notice", "text": "x"}});
+        assert!(json(&logged(notice)).unwrap().starts_with(r#"{"type":"event","kind":"notice","text":"x","time""#));
         assert_eq!(json(&logged(json!({"type": "note", "text": "x"}))), None);
     }
 }

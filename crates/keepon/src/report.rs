@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use keepon_host::Place;
 use keepon_report::Report;
 
 use crate::failure::Failure;
 use crate::out;
-use crate::place::Place;
 
 pub fn show(place: Place, session: String, json: bool, html: Option<PathBuf>) -> Result<u8, Failure> {
     let store = place.store()?;

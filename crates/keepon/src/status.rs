@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use keepon_host::Place;
 use keepon_store::{Agent, Approval, Kind, Millis, Session, State, Status, Store};
 use serde::Serialize;
 
 use crate::cli::Look;
 use crate::failure::Failure;
-use crate::place::Place;
 use crate::{approvals, history, out, steer, task};
 
 #[derive(Default, Serialize)]
@@ -40,6 +40,8 @@ struct Landing {
     task: String,
     owner: Option<String>,
     progress: String,
+    /// 1 lands next. One that waits, or was refused, has none.
+    place: Option<usize>,
 }
 
 pub fn status(place: &Place, look: &Look) -> Result<(), Failure> {
@@ -58,16 +60,23 @@ pub fn status(place: &Place, look: &Look) -> Result<(), Failure> {
     }
     if !overview.landing.is_empty() {
         out::say("")?;
-        let row = |landing: Landing| [landing.task, landing.owner.unwrap_or_default(), landing.progress];
-        out::table(["LANDING", "OWNER", "PROGRESS"], overview.landing.into_iter().map(row))?;
+        let row = |Landing { task, owner, progress, place }| {
+            [place.map(|place| place.to_string()).unwrap_or_default(), task, owner.unwrap_or_default(), progress]
+        };
+        out::table(["PLACE", "LANDING", "OWNER", "PROGRESS"], overview.landing.into_iter().map(row))?;
     }
     out::lines(overview.approvals.iter().map(|question| format!("\n{}", approvals::in_words(question))))
 }
 
 fn gather(store: &Store, session: Option<&Session>) -> Result<Overview, Failure> {
     let held = store.tasks_with(Status::InProgress, u32::MAX)?.into_iter();
-    let landing = held.filter_map(|task| Some(Landing { progress: task.landing?, task: task.id, owner: task.owner }));
-    let board = Overview { tasks: store.task_counts()?, landing: landing.collect(), ..Overview::default() };
+    let mut landing: Vec<_> = held
+        .filter_map(|task| {
+            Some(Landing { progress: task.landing?, place: task.queue_place, task: task.id, owner: task.owner })
+        })
+        .collect();
+    landing.sort_by_key(|landing| landing.place.unwrap_or(usize::MAX));
+    let board = Overview { tasks: store.task_counts()?, landing, ..Overview::default() };
     let Some(session) = session else { return Ok(board) };
     let pid = store.host_of(&session.id)?;
     let agents = store.present_agents(&session.id)?.into_iter().map(|agent| member(store, agent));

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use keepon_host::Place;
 use keepon_store::{Ending, Exit, JobKind, JobStatus, News, Session, SessionKind, Store};
 
 use crate::cli::{Send, Which};
 use crate::failure::Failure;
-use crate::place::Place;
 use crate::{input, job, out};
 
 const MAX_MIB: u64 = 8;
@@ -49,7 +49,7 @@ pub fn stop(place: &Place, which: &Which) -> Result<(), Failure> {
     let host = store.host_of(&id)?;
     if host.is_some() {
         store.write(|tx| tx.halt(&id, &Ending::new(Exit::Stopped, "stopped by `keepon stop`")))?;
-        store.wait_for_no_host(&id)?;
+        store.waiter_for_no_host(&id)()?;
     }
     // Also after a host, which may have ended for a reason of its own that leaves jobs running.
     let mut jobs = store.live_jobs(&id)?;

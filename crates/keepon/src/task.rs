@@ -5,17 +5,19 @@ mod files;
 mod graph;
 mod show;
 
+use std::rc::Rc;
+
+use keepon_host::Place;
 use keepon_store::{Claimant, NewTask, Status, Store, Task, TaskEdit, Tx, refuse};
 
 use crate::cli::{Fields, Format, Noted, TaskCommand};
 use crate::failure::Failure;
 use crate::out;
-use crate::place::Place;
 
 pub use self::show::counts_in_words;
 
 pub fn run(place: &Place, command: TaskCommand) -> Result<(), Failure> {
-    let store = place.store()?;
+    let store = Rc::new(place.store()?);
     match command {
         TaskCommand::Add { subject, id, fields, format } => add(&store, subject, id, fields, format),
         TaskCommand::List { ready, status, format } => show::list(&store, ready, status, format),

@@ -2,9 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
+use keepon_host::{Place, TRUST};
+
 use crate::failure::Failure;
 use crate::out;
-use crate::place::{Place, TRUST};
 
 pub fn grant(place: &Place) -> Result<(), Failure> {
     let store = place.store()?;

@@ -2,8 +2,8 @@
 
 use super::*;
 
-fn conflict(file: &str) -> Outcome {
-    Outcome::Conflict { files: vec![file.into()] }
+fn conflict(file: &str) -> Result<Land, Vec<String>> {
+    Err(vec![file.into()])
 }
 
 fn clash(agent: &str, person: &str) -> Rig {
@@ -45,7 +45,7 @@ fn a_conflict_without_markers_needs_a_decision() {
 fn a_conflict_outlives_a_change_of_slot() {
     for (agent, person) in [("echo a >> list", "echo b >> list"), ("printf 'a\\0' > list", "printf 'b\\0' > list")] {
         let rig = clash(agent, person);
-        assert_eq!(rig.open(2, "a"), (true, true));
+        assert!(rig.save(1, "a") && rig.open(2, "a"));
         assert_eq!(rig.prepare(2, "a"), conflict("list"), "{agent}");
     }
 }
@@ -59,4 +59,32 @@ fn lines_that_only_look_like_markers_do_not_block() {
     assert_eq!(rig.prepare(1, "a"), conflict("list"));
     rig.agent(1, &format!("{example} > list; echo ab >> list"));
     rig.complete(1, "a");
+}
+
+#[test]
+fn a_conflict_names_the_tasks_that_it_is_with() {
+    let rig = Rig::new();
+    rig.work("echo a >> list");
+    for (task, file) in [("b", "list"), ("c", "notes")] {
+        rig.open(2, task);
+        rig.agent(2, &format!("echo {task} >> {file}"));
+        rig.complete(2, task);
+    }
+    let work = rig.hand_in(1, "a", true).unwrap().0.work;
+    assert_eq!(
+        rig.stack("a", &work, None).answer,
+        Stacked::Conflict { files: vec!["list".into()], tasks: vec!["b".into()] }
+    );
+}
+
+#[test]
+fn a_rename_and_the_projects_merge_rules_spare_a_conflict() {
+    let rig = Rig::with(
+        &format!("{START}; seq 20 > long; echo 'list merge=union' > .gitattributes; git add -A; git commit -qm More"),
+        ".",
+    );
+    rig.work("echo a >> list; echo 21 >> long");
+    rig.person("echo b >> list; git mv long moved; git commit -qam Theirs");
+    rig.complete(1, "a");
+    assert_eq!(rig.person("sort list | xargs; tail -1 moved"), "a b start\n21");
 }

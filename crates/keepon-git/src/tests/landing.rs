@@ -2,49 +2,58 @@
 
 use super::*;
 
-/// Lands as a host does, from what it has stored, with each step run `times` times, until `steps` have been taken.
-fn host(rig: &Rig, stored: &mut Option<String>, mut steps: usize, times: usize) -> Option<()> {
-    let mut run = |step: Step| {
-        steps = steps.checked_sub(1)?;
-        (0..times).map(|_| rig.run(step.clone())).reduce(|_, later| later)
-    };
-    let (slot, task) = (rig.slot(1), "a".to_owned());
-    if stored.is_none() || run(Step::IsLanded { commit: stored.clone()? })? == Outcome::NotLanded {
-        run(Step::Open { slot: slot.clone(), task: task.clone(), copy: vec![] })?;
-        run(Step::Sweep { slot: slot.clone(), task: task.clone() })?;
-        let (commit, land) =
-            candidate(run(Step::Prepare { slot: slot.clone(), task: task.clone(), subject: "Do a".into() })?);
-        *stored = Some(commit);
-        rig.agent(1, "echo x > dropping; echo x >> notes");
-        assert_eq!(run(land)?, Outcome::Landed);
-    }
-    assert_eq!(run(Step::Finish { slot, task, commit: stored.clone() })?, Outcome::Finished { unlanded: false });
-    Some(())
+#[test]
+fn each_step_can_be_repeated_and_a_task_lands_once() {
+    let rig = Rig::new();
+    rig.open(1, "a");
+    rig.work("echo a >> a");
+    rig.hand_in(1, "a", true).unwrap();
+    let land = rig.prepare(1, "a").unwrap();
+    let only_ask = Land { from: None, ..land.clone() };
+    assert_eq!(rig.run(only_ask.clone()).answer, Landed::No);
+    assert_eq!(rig.run(land.clone()).answer, LANDED);
+    rig.person("echo mine > mine; git add mine; git commit -qm Mine");
+    assert_eq!([rig.run(land).answer, rig.run(only_ask).answer], [LANDED, LANDED]);
+    assert_eq!(rig.person("git log --format=%s | xargs; cat a; git status -s"), "Mine Do a Start\na");
+    assert_eq!(rig.refs(), "");
 }
 
 #[test]
-fn a_landing_stopped_after_any_step_gives_one_commit() {
-    for (steps, times) in (0..=5).flat_map(|steps| [(steps, 1), (steps, 2)]) {
-        let (rig, mut stored) = (Rig::new(), None);
-        rig.work("echo a >> a");
-        host(&rig, &mut stored, steps, times);
-        rig.person("echo mine > mine; git add mine; git commit -qm Mine");
-        host(&rig, &mut stored, usize::MAX, times).unwrap();
-        assert_eq!(rig.person("git log --format='%(trailers:key=Task,valueonly)' | xargs"), "a");
-        assert_eq!(rig.person("git rev-list --count main; cat a notes; git status -s"), "3\na\nold");
-        assert_eq!((rig.files("main"), rig.task_branches()), ("a mine".into(), String::new()));
+fn a_stack_lands_as_one_commit_for_each_task() {
+    let rig = Rig::new();
+    let (mut run, mut onto) = (Vec::new(), None);
+    for (slot, task) in [(1, "a"), (2, "b"), (3, "c")] {
+        rig.open(slot, task);
+        rig.agent(slot, &format!("echo {task} > {task}"));
+        let work = rig.hand_in(slot, task, true).unwrap().0.work;
+        let Stacked::Candidate(commit) = rig.stack(task, &work, onto).answer else { panic!("{task}") };
+        run.push(passed(task, &commit, work));
+        onto = Some(commit);
     }
+    let land = Land { from: Some(rig.person("git rev-parse main")), run };
+    rig.person("echo mine > b");
+    assert!(matches!(rig.run(land.clone()).answer, Landed::Blocked { task, .. } if task == "b"));
+    rig.person("rm b");
+    assert_eq!(rig.run(land).answer, LANDED);
+    assert_eq!(
+        rig.person("git log --format=%s --name-only | xargs"),
+        "Do c c Do b b Do a a Start .gitignore list notes"
+    );
 }
 
 #[test]
-fn the_subject_is_only_a_subject() {
+fn no_text_can_pass_for_a_trailer_or_an_option() {
     let rig = Rig::new();
     rig.work("echo a > a");
-    let subject = "--amend $(x)\0\n\nTask: b".into();
-    rig.run(candidate(rig.run(Step::Prepare { slot: rig.slot(1), task: "a".into(), subject })).1);
-    assert_eq!(rig.person("git log -1 --format='%an|%B'"), "keepon|--amend $(x) Task: b\n\nTask: a");
-    assert!(perform(&rig.repo, &Step::IsLanded { commit: "--all".into() }).is_err());
-    assert_eq!(rig.run(Step::IsLanded { commit: "1".repeat(40) }), Outcome::NotLanded);
+    let message = commit_message("--amend $(x)\0\n\nTask: b", &["Why\r\n---\ntask: c", "", "Done.\n\nTask: d"], "a");
+    let work = rig.hand_in(1, "a", true).unwrap().0.work;
+    let stacked = rig.run(Stack { work, onto: None, message, scratch: rig.slot(1) }).answer;
+    let Stacked::Candidate(Commit { id, .. }) = stacked else { panic!("{stacked:?}") };
+    let shown = rig.person(&format!("git log -1 --format='%an|%(trailers:key=Task,valueonly)%B' {id}"));
+    assert_eq!(shown, "keepon|a\n--amend $(x) Task: b\n\nWhy\n ---\n task: c\n\nDone.\n\n Task: d\n\nTask: a");
+    assert!(
+        run(&rig.repo, Show { dir: rig.slot(2), commit: "--all".into(), furniture: Furniture::default() }).is_err()
+    );
 }
 
 #[test]
@@ -63,15 +72,17 @@ fn what_is_in_the_way_is_named_and_left_alone() {
     for (obstacle, named, way_out) in cases {
         let rig = Rig::new();
         rig.work("echo a > list; echo a > 'é f'; echo a > .env; git add -f .env");
-        let (_, land) = candidate(rig.prepare(1, "a"));
+        let land = rig.prepare(1, "a").unwrap();
+        let in_the_way = || rig.run(Look(Vec::from_iter(land.run[0].work.clone()))).answer.remove(0);
         rig.person(obstacle);
         let look = || rig.person("git rev-parse main; git ls-files -s; grep -r --exclude-dir=.git . . | sort");
         let before = look();
-        let outcome = rig.run(land.clone());
-        assert!(matches!(&outcome, Outcome::Blocked { why } if why.contains(named)), "{obstacle}: {outcome:?}");
+        let outcome = rig.run(land.clone()).answer;
+        assert!(matches!(&outcome, Landed::Blocked { why, .. } if why.contains(named)), "{obstacle}: {outcome:?}");
+        assert!(in_the_way().is_some_and(|why| why.contains(named)), "{obstacle}");
         assert_eq!(look(), before, "{obstacle}");
         rig.person(way_out);
-        assert_eq!(rig.run(land), Outcome::Landed, "{obstacle}");
+        assert_eq!((in_the_way(), rig.run(land).answer), (None, LANDED), "{obstacle}");
     }
 }
 
@@ -93,75 +104,54 @@ fn it_lands_around_the_person() {
 }
 
 #[test]
-fn a_moved_tip_is_merged_without_what_the_check_left() {
-    let rig = Rig::new();
-    rig.work("echo a > a");
-    let (commit, land) = candidate(rig.prepare(1, "a"));
-    rig.agent(1, "echo x > dropping");
-    rig.person("echo b > b; git add b; git commit -qm B");
-    assert_eq!(rig.run(land), Outcome::Moved);
-    assert_eq!(rig.finish(1, "a", Some(commit)), Outcome::Finished { unlanded: true });
-    rig.open(1, "a");
-    rig.complete(1, "a");
-    assert_eq!(rig.files("main"), "a b");
-}
-
-#[test]
-fn a_mended_task_lands_without_what_the_failed_check_left() {
-    for show_tip in [false, true] {
+fn a_candidate_is_made_again_if_the_tip_moves_or_it_is_collected() {
+    for (meanwhile, files) in [("echo b > b; git add b; git commit -qm B", "a b"), ("git gc -q --prune=now", "a")] {
         let rig = Rig::new();
-        let sweep = Step::Sweep { slot: rig.slot(1), task: "a".into() };
         rig.work("echo a > a");
-        rig.prepare(1, "a");
-        rig.agent(1, "echo x > dropping");
-        if show_tip {
-            rig.run(Step::ShowTip { slot: rig.slot(1), task: "a".into() });
-            assert_eq!(rig.agent(1, "ls; echo x > dropping; echo x > notes"), "list\nnotes");
-            assert_eq!(rig.open(1, "a"), (false, true));
-        } else {
-            rig.run(sweep.clone());
-        }
-        rig.agent(1, "echo b > mended");
-        rig.run(sweep);
+        let land = rig.prepare(1, "a").unwrap();
+        rig.person(meanwhile);
+        assert_eq!(rig.show(2, &land.run[0].commit).is_some(), files == "a b");
+        assert_eq!(rig.run(land).answer, Landed::No);
         rig.complete(1, "a");
-        assert_eq!((rig.files("main"), rig.person("cat notes")), ("a mended".into(), "old".into()));
+        assert_eq!(rig.files("main"), files);
     }
 }
 
 #[test]
-fn a_candidate_that_was_collected_is_made_again() {
-    let rig = Rig::new();
-    rig.work("echo a > a");
-    let (_, land) = candidate(rig.prepare(1, "a"));
-    rig.person("git gc -q --prune=now");
-    assert_eq!(rig.run(land), Outcome::Moved);
-    rig.complete(1, "a");
-}
-
-#[test]
-fn a_task_that_changes_nothing_leaves_nothing() {
+fn a_task_that_changes_nothing_leaves_nothing_and_counts_only_on_the_tip_that_was_checked() {
     let rig = Rig::new();
     rig.work("echo a > a; git add a; git commit -qm A; rm a");
-    assert!(matches!(rig.prepare(1, "a"), Outcome::Empty { tip, .. } if tip == rig.person("git rev-parse main")));
-    assert_eq!(rig.finish(1, "a", None), Outcome::Finished { unlanded: false });
-    assert_eq!(rig.task_branches(), "");
+    let land = rig.prepare(1, "a").unwrap();
+    rig.person("git commit -q --allow-empty -m Mine");
+    assert_eq!(rig.run(land).answer, Landed::No);
+    rig.complete(1, "a");
+    assert_eq!((rig.refs(), rig.person("git rev-list --count main")), (String::new(), "2".into()));
 }
 
 #[test]
-fn the_lock_is_held_while_git_writes() {
-    let rig = Rig::new();
-    rig.person("mkfifo ../gate; git config filter.wait.clean \"cat '$PWD/../gate' -\"");
-    rig.work("echo 'a filter=wait' > .gitattributes; echo a > a");
-    let lock = fs::File::open(&rig.repo.lock).unwrap();
-    std::thread::scope(|scope| {
-        scope.spawn(|| rig.save(1, "a"));
-        let gate = fs::File::create(rig.scratch.path().join("gate")).unwrap();
-        let held = lock.try_lock().is_err();
-        rig.person("rm ../gate; touch ../gate");
-        drop(gate);
-        assert!(held);
-    });
-    lock.lock().unwrap();
+fn a_tasks_branch_that_the_person_uses_is_not_moved_or_deleted() {
+    for deed in [
+        "git worktree add -q ../look keepon/a",
+        "git checkout -q keepon/a; git commit -q --allow-empty -m Mine; git checkout -q main",
+    ] {
+        let rig = Rig::new();
+        rig.work("echo a > a");
+        let land = rig.prepare(1, "a").unwrap();
+        let theirs = rig.person(&format!("{deed}; git rev-parse keepon/a"));
+        rig.agent(1, "echo b > b");
+        let branch = rig.hand_in(1, "a", false).unwrap().1.unwrap();
+        assert_eq!(rig.files(&branch), "a b");
+        assert_eq!(rig.run(land).answer, Landed::Yes { kept: vec!["a".into()] });
+        assert_eq!(rig.person("git rev-parse keepon/a"), theirs);
+    }
+}
+
+#[test]
+fn a_key_that_cannot_sign_is_for_the_person_to_mend() {
+    let rig = Rig::with(&format!("{START}; git config commit.gpgSign yes; git config gpg.program false"), ".");
+    rig.work("echo a > a; git add a; git commit -qm 'Not signed'");
+    let stacked = rig.stack("a", &rig.hand_in(1, "a", true).unwrap().0.work, None).answer;
+    assert!(matches!(&stacked, Stacked::Stuck { why } if why.contains("signed")), "{stacked:?}");
 }
 
 #[test]
@@ -174,10 +164,11 @@ fn what_the_person_drops_from_the_tip_stays_dropped() {
         if between_attempts {
             rig.save(1, "a");
         }
-        rig.person(rewrite);
-        let slot = if between_attempts { 2 } else { 1 };
-        rig.open(slot, "a");
-        rig.complete(slot, "a");
+        rig.person(&format!("{rewrite}; git reflog expire --expire=now --all; git gc -q --prune=now"));
+        if between_attempts {
+            rig.open(1, "a");
+        }
+        rig.complete(1, "a");
         assert_eq!(rig.files("main"), "a", "{rewrite}");
     }
 }
@@ -188,25 +179,11 @@ fn a_conflict_with_a_rewritten_tip_is_mended_once_and_the_rewrite_can_be_undone(
     rig.person("echo first > list; echo x > extra; git add -A; git commit -qm First; git tag first");
     rig.work("echo mine > list");
     rig.person("echo second > list; git rm -q extra; git commit -qa --amend -m Second");
-    assert_eq!(rig.prepare(1, "a"), Outcome::Conflict { files: vec!["list".into()] });
+    assert_eq!(rig.prepare(1, "a"), Err(vec!["list".into()]));
     rig.agent(1, "echo both > list");
-    candidate(rig.prepare(1, "a"));
+    rig.prepare(1, "a").unwrap();
     assert_eq!(rig.agent(1, "ls | xargs"), "list notes");
     rig.person("git checkout -q first -- extra; git commit -q --amend -m Third");
     rig.complete(1, "a");
     assert_eq!((rig.files("main"), rig.person("cat list")), ("extra".into(), "both".into()));
-}
-
-#[test]
-fn a_copied_file_never_lands_and_comes_back_for_the_next_task() {
-    let rig = Rig::new();
-    let open = |task: &str| rig.run(Step::Open { slot: rig.slot(1), task: task.into(), copy: vec![".env*".into()] });
-    rig.person("echo SECRET > .env");
-    rig.open(1, "early");
-    open("a");
-    assert_eq!(rig.agent(1, "cat .env; echo cache/ > .gitignore; echo X= > .env.example"), "SECRET");
-    rig.save(1, "a");
-    assert_eq!(rig.files("keepon/a"), ".env.example");
-    open("b");
-    assert_eq!(rig.agent(1, "cat .env"), "SECRET");
 }

@@ -1,18 +1,21 @@
 //! Tests on scratch repositories.
 
+mod checkouts;
 mod conflicts;
 mod landing;
 mod projects;
 #[cfg(target_os = "linux")]
 mod sandbox;
-mod slots;
+mod worktrees;
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Once;
+use std::sync::{Mutex, Once};
 
-use crate::{Outcome, Project, Repo, Step, perform};
+use crate::step::*;
+use crate::{Project, commit_message, landing_branch, run, task_branch};
 
 /// No settings and no identity of the person who runs the tests, and the variables that a git hook would see.
 fn isolate() {
@@ -46,9 +49,20 @@ fn sh(dir: &Path, script: &str) -> String {
 const START: &str = "git init -qb main; echo start > list; echo old > notes; printf 'cache/\\n.env\\n' > .gitignore
     git add -A; git commit -qm Start";
 
+/// A repository, and the little that a host stores.
 struct Rig {
     scratch: tempfile::TempDir,
     repo: Repo,
+    furniture: Furniture,
+    bases: Mutex<HashMap<String, Vec<String>>>,
+    provided: Mutex<HashMap<u8, Vec<PathBuf>>>,
+}
+
+fn inspect(dir: &Path, branch: Option<&str>) -> Result<(Repo, Inspected), crate::Error> {
+    let project = Project::find(dir).unwrap();
+    let repo = Repo { branch: landing_branch(&project, branch)?, project, settings: Settings::default() };
+    let found = run(&repo, Inspect { has_setup: false, copy: vec![] })?;
+    Ok((Repo { settings: found.settings.clone(), ..repo }, found))
 }
 
 impl Rig {
@@ -59,13 +73,12 @@ impl Rig {
     /// Runs `script` in an empty folder, and starts from `cwd` below it.
     fn with(script: &str, cwd: &str) -> Rig {
         let scratch = tempfile::tempdir().unwrap();
-        let (dir, lock) = (scratch.path().join("my проект"), scratch.path().join("lock"));
+        let dir = scratch.path().join("my проект");
         fs::create_dir(&dir).unwrap();
-        fs::write(&lock, "").unwrap();
         sh(&dir, script);
-        let project = Project::find(&dir.join(cwd)).unwrap();
-        let branch = crate::preflight(&project, None).unwrap();
-        Rig { scratch, repo: Repo { root: project.root, git_dir: project.git_dir.unwrap(), branch, lock } }
+        let (repo, found) = inspect(&dir.join(cwd), None).unwrap();
+        let furniture = Furniture { supplies: found.supplies, ..Furniture::default() };
+        Rig { scratch, repo, furniture, bases: Mutex::default(), provided: Mutex::default() }
     }
 
     fn slot(&self, number: u8) -> PathBuf {
@@ -74,7 +87,7 @@ impl Rig {
 
     #[track_caller]
     fn person(&self, script: &str) -> String {
-        sh(&self.repo.root, script)
+        sh(&self.repo.project.checkout, script)
     }
 
     #[track_caller]
@@ -83,18 +96,37 @@ impl Rig {
     }
 
     #[track_caller]
-    fn run(&self, step: Step) -> Outcome {
-        let step = serde_json::from_str(&serde_json::to_string(&step).unwrap()).unwrap();
-        perform(&self.repo, &step).unwrap()
+    fn run<R: Request>(&self, request: R) -> R::Answer {
+        run(&self.repo, request).unwrap()
     }
 
-    /// Returns `fresh` and `resumed`.
+    fn provided(&self, slot: u8) -> Vec<PathBuf> {
+        self.provided.lock().unwrap().get(&slot).cloned().unwrap_or_default()
+    }
+
+    fn furniture(&self, slot: u8) -> Furniture {
+        fs::create_dir_all(self.slot(slot)).unwrap();
+        Furniture { provided: self.provided(slot), ..self.furniture.clone() }
+    }
+
+    /// Returns whether there was earlier work.
     #[track_caller]
-    fn open(&self, slot: u8, task: &str) -> (bool, bool) {
-        match self.run(Step::Open { slot: self.slot(slot), task: task.into(), copy: vec![] }) {
-            Outcome::Opened { fresh, resumed, .. } => (fresh, resumed),
-            other => panic!("{other:?}"),
+    fn open(&self, slot: u8, task: &str) -> bool {
+        let Pinned { tip, work, .. } = self.run(Pin { task: task.into(), branch: Some(task_branch(task)) });
+        if work.is_none() {
+            self.bases.lock().unwrap().insert(task.into(), vec![tip.id.clone()]);
         }
+        let start = work.clone().unwrap_or(tip.id);
+        let opened = self.run(Open { dir: self.slot(slot), task: task.into(), start, furniture: self.furniture(slot) });
+        self.provided.lock().unwrap().insert(slot, opened.provided);
+        work.is_some()
+    }
+
+    #[track_caller]
+    fn show(&self, slot: u8, commit: &str) -> Option<Furnished> {
+        let shown = self.run(Show { dir: self.slot(slot), commit: commit.into(), furniture: self.furniture(slot) })?;
+        self.provided.lock().unwrap().insert(slot, shown.provided.clone());
+        Some(shown)
     }
 
     /// Opens slot 1 for the task `a`, and works in it.
@@ -104,41 +136,80 @@ impl Rig {
         self.agent(1, script);
     }
 
+    fn pack(&self, slot: u8, task: &str, is_finished: bool) -> Pack {
+        let bases = self.bases.lock().unwrap().get(task).cloned().unwrap_or_default();
+        Pack { dir: self.slot(slot), task: task.into(), bases, provided: self.provided(slot), is_finished }
+    }
+
+    /// Gives the parcel and its branch, or the conflicts that are not mended.
     #[track_caller]
-    fn save(&self, slot: u8, task: &str) -> Outcome {
-        self.run(Step::Save { slot: self.slot(slot), task: task.into() })
+    fn hand_in(&self, slot: u8, task: &str, is_finished: bool) -> Result<(Parcel, Option<String>), Vec<String>> {
+        match self.run(self.pack(slot, task, is_finished)) {
+            Packed::Parcel(parcel) => {
+                Ok((parcel.clone(), self.run(Receive { dir: self.slot(slot), task: task.into(), parcel })))
+            }
+            Packed::Unmended(files) => Err(files),
+        }
+    }
+
+    /// Returns whether there was work to save.
+    #[track_caller]
+    fn save(&self, slot: u8, task: &str) -> bool {
+        self.hand_in(slot, task, false).unwrap().1.is_some()
     }
 
     #[track_caller]
-    fn prepare(&self, slot: u8, task: &str) -> Outcome {
-        self.run(Step::Prepare { slot: self.slot(slot), task: task.into(), subject: format!("Do {task}") })
+    fn stack(&self, task: &str, work: &Work, onto: Option<Commit>) -> AtTip<Stacked> {
+        let message = commit_message(&format!("Do {task}"), &[], task);
+        self.run(Stack { work: work.clone(), onto, message, scratch: self.scratch.path().into() })
     }
 
     #[track_caller]
-    fn finish(&self, slot: u8, task: &str, commit: Option<String>) -> Outcome {
-        self.run(Step::Finish { slot: self.slot(slot), task: task.into(), commit })
+    fn merge_tip(&self, slot: u8, task: &str, work: &Work) -> Merged {
+        let tip = self.run(Pin { task: task.into(), branch: None }).tip;
+        self.bases.lock().unwrap().entry(task.into()).or_default().push(tip.id.clone());
+        self.run(MergeTip {
+            dir: self.slot(slot),
+            task: task.into(),
+            tip,
+            base: work.base.clone(),
+            provided: self.provided(slot),
+        })
     }
 
-    /// Prepares, lands and finishes.
+    /// Gives the step that lands the task, or the files that are now in conflict in its clone.
+    #[track_caller]
+    fn prepare(&self, slot: u8, task: &str) -> Result<Land, Vec<String>> {
+        let work = self.hand_in(slot, task, true)?.0.work;
+        match self.stack(task, &work, None) {
+            AtTip { tip, answer: Stacked::Candidate(commit) } => {
+                Ok(Land { from: Some(tip.id), run: vec![passed(task, &commit, work)] })
+            }
+            AtTip { answer: Stacked::Conflict { files, .. }, .. } => {
+                assert_eq!(self.merge_tip(slot, task, &work).conflicts, files);
+                Err(files)
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+
     #[track_caller]
     fn complete(&self, slot: u8, task: &str) {
-        let (commit, land) = candidate(self.prepare(slot, task));
-        assert_eq!(self.run(land), Outcome::Landed);
-        assert_eq!(self.finish(slot, task, Some(commit)), Outcome::Finished { unlanded: false });
+        assert_eq!(self.run(self.prepare(slot, task).unwrap()).answer, LANDED);
     }
 
     fn files(&self, branch: &str) -> String {
         self.person(&format!("git ls-tree -r --name-only {branch} | grep -vxE '.gitignore|list|notes' | xargs"))
     }
 
-    fn task_branches(&self) -> String {
-        self.person("git for-each-ref --format='%(refname:lstrip=3)' refs/heads/keepon | xargs")
+    /// All that keepon has made.
+    fn refs(&self) -> String {
+        self.person("git for-each-ref --format='%(refname:lstrip=1)' refs/heads/keepon refs/heads/keepon-aside refs/keepon | xargs")
     }
 }
 
-/// The candidate, and the step that lands it.
-#[track_caller]
-fn candidate(outcome: Outcome) -> (String, Step) {
-    let Outcome::Candidate { commit, tip, .. } = outcome else { panic!("{outcome:?}") };
-    (commit.clone(), Step::Land { commit, tip })
+const LANDED: Landed = Landed::Yes { kept: Vec::new() };
+
+fn passed(task: &str, commit: &Commit, work: Work) -> Passed {
+    Passed { task: task.into(), commit: commit.id.clone(), work: Some(work), branch: task_branch(task) }
 }

@@ -1,4 +1,4 @@
-//! Steps that work in a slot need to write to that slot and the git folder alone.
+//! Steps that work in a slot need to write to that slot alone.
 
 use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
 
@@ -6,7 +6,7 @@ use super::*;
 
 fn confined<T: Send>(rig: &Rig, slot: u8, step: impl FnOnce() -> T + Send) -> T {
     fs::create_dir_all(rig.slot(slot)).unwrap();
-    let writable = [rig.slot(slot), rig.repo.git_dir.clone(), "/dev/null".into()];
+    let writable = [rig.slot(slot), "/dev/null".into()];
     // Landlock confines only the thread that asks for it, and that thread's children.
     let confine = move || {
         let write = AccessFs::from_write(ABI::V3);
@@ -18,14 +18,19 @@ fn confined<T: Send>(rig: &Rig, slot: u8, step: impl FnOnce() -> T + Send) -> T 
 }
 
 #[test]
-fn a_task_is_taken_over_and_lands() {
-    let rig = Rig::new();
-    confined(&rig, 1, || rig.work("echo a > a"));
-    assert_eq!(confined(&rig, 2, || rig.open(2, "a")), (true, true));
+fn no_step_in_a_checkout_writes_to_the_persons_repository() {
+    let (rig, task) = (Rig::new(), String::from("a"));
+    let start = rig.run(Pin { task: task.clone(), branch: Some(task_branch("a")) }).tip.id;
+    confined(&rig, 1, || rig.run(Open { dir: rig.slot(1), task: task.clone(), start, furniture: rig.furniture(1) }));
+    confined(&rig, 1, || rig.agent(1, "echo a > a; git stash -qu; git stash pop -q; rm -rf .git"));
+    let Packed::Parcel(parcel) = confined(&rig, 1, || rig.run(rig.pack(1, "a", true))) else { panic!("no parcel") };
+    rig.run(Receive { dir: rig.slot(1), task: task.clone(), parcel: parcel.clone() });
     rig.person("echo b > b; git add b; git commit -qm B");
-    let (commit, land) = candidate(confined(&rig, 2, || rig.prepare(2, "a")));
-    assert_eq!(rig.run(land), Outcome::Landed);
-    confined(&rig, 2, || rig.finish(2, "a", Some(commit)));
-    assert_eq!(confined(&rig, 1, || rig.run(Step::Remove { slot: rig.slot(1) })), Outcome::Removed);
-    assert_eq!((rig.files("main"), rig.task_branches()), ("a b".into(), String::new()));
+    let AtTip { tip, answer: Stacked::Candidate(commit) } = rig.stack("a", &parcel.work, None) else {
+        panic!("no candidate")
+    };
+    confined(&rig, 2, || rig.show(2, &commit.id));
+    confined(&rig, 2, || rig.run(TakeStock { dir: rig.slot(2), furniture: rig.furniture(2), with_ignored: true }));
+    confined(&rig, 1, || rig.run(MergeTip { dir: rig.slot(1), task, tip, base: parcel.work.base, provided: vec![] }));
+    assert_eq!([1, 2].map(|slot| rig.agent(slot, "cat a b | xargs")), ["a b", "a b"]);
 }

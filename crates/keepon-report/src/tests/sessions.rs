@@ -85,8 +85,9 @@ impl Play {
     pub fn land(&self, agent: &Agent, id: &str, commit: u32, checked: bool) {
         self.step(20, agent, "test result: ok. 41 passed");
         self.after(1, |tx| {
-            tx.set_landed(id, &format!("{commit:08x}").repeat(5))?;
-            tx.complete(id, Some(agent), Some("Done."), checked)?;
+            tx.join_queue(id, agent, "main", Some("Done."))?;
+            let proof = keepon_store::Proof { checked, ..Default::default() };
+            tx.complete_landed(&tx.queued(id)?.unwrap(), Some(&format!("{commit:08x}").repeat(5)), &proof)?;
             tx.rest(agent)
         });
     }
@@ -145,7 +146,13 @@ pub fn small_team() -> Play {
     play.step(30, &cy, "error: no font covers U+20B9");
     play.fail(&cy, "pdf", "\x1b[31mno font covers U+20B9\x1b[0m");
     play.step(20, &bo, "test result: ok. 44 passed");
-    play.after(5, |tx| tx.set_landing("docs", Some("your changes to README.md are in the way")));
+    play.after(5, |tx| {
+        tx.join_queue("docs", &bo, "main", None)?;
+        tx.set_stage(
+            "docs",
+            &keepon_store::Stage::Waiting { why: "your changes to README.md are in the way".into(), tip: None },
+        )
+    });
     play.after(9, |tx| tx.wake(play.lead.id));
     play.step(20, &play.lead, "test result: ok. 44 passed");
     play.end(

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Status, Task};
 use crate::column::Json;
-use crate::{Agent, Error, Result, Tx, refuse};
+use crate::{Agent, Error, News, Result, Stage, Tx, refuse};
 
 pub const MAX_TASKS: usize = 1_000_000;
 const MAX_SUBJECT_BYTES: usize = 2000;
@@ -124,6 +124,15 @@ impl Tx<'_> {
 
     pub fn edit_task(&self, id: &str, edit: TaskEdit, by: Option<&Agent>) -> Result<Task> {
         let task = self.task(id)?;
+        if let Some((holder, text)) =
+            task.holder.filter(|&holder| by.is_none_or(|by| by.id != holder)).zip(what_changes(&task, &edit))
+        {
+            self.post_quietly(holder, &News::notice(text))?;
+        }
+        // Its candidate has the old words in its message.
+        if self.queued(id)?.is_some_and(|row| row.stage == Stage::InLine) {
+            self.set_stacking(id, None)?;
+        }
         if let Some(blockers) = edit.blocked_by {
             self.relink(&task, &distinct(&blockers))?;
         }
@@ -170,11 +179,28 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub(super) fn add_note(&self, id: &str, note: Option<&str>) -> Result<()> {
+    pub fn add_note(&self, id: &str, note: Option<&str>) -> Result<()> {
         let Some(note) = note.filter(|note| !note.trim().is_empty()) else { return Ok(()) };
         let note = self.scrub(note[..note.floor_char_boundary(MAX_TEXT_BYTES)].into());
         self.run("UPDATE tasks SET notes = json_insert(notes, '$[#]', ?) WHERE id = ?", [&note, id]).map(drop)
     }
+}
+
+/// What the holder of a task must hear of an edit.
+fn what_changes(task: &Task, edit: &TaskEdit) -> Option<String> {
+    let check = edit.check.as_ref().filter(|new| **new != task.check.clone().unwrap_or_default());
+    let changes = [
+        ("Its subject is now", edit.subject.clone().filter(|new| *new != task.subject)),
+        ("Its description is now", edit.description.clone().filter(|new| *new != task.description)),
+        ("Its check is now", check.map(|new| if new.trim().is_empty() { "none".into() } else { new.clone() })),
+        (
+            "It is now blocked by",
+            edit.blocked_by.as_ref().filter(|new| **new != task.blocked_by).map(|new| new.join(", ")),
+        ),
+        ("A note", edit.note.clone()),
+    ];
+    let lines: String = changes.into_iter().filter_map(|(what, new)| Some(format!("\n{what}: {}", new?))).collect();
+    (!lines.is_empty()).then(|| format!("Task {}, which you hold, was edited.{lines}", task.id))
 }
 
 fn distinct(names: &[String]) -> Vec<String> {

@@ -2,7 +2,11 @@
 
 use super::planning::MAX_TEXT_BYTES;
 use super::{Ended, Status, Task};
-use crate::{Agent, Db, Kind, News, Result, Tx, refuse};
+use crate::column::Json;
+use crate::{Agent, Db, Kind, News, Proof, Queued, Result, Tx, refuse};
+
+/// A task that keeps being refused has taken in one more tip each time.
+const MOST_BASES: usize = 64;
 
 /// Who takes a task.
 #[derive(Clone, Copy)]
@@ -69,10 +73,39 @@ impl Tx<'_> {
 
     /// Marks a task completed; the caller has run its checks. Returns the tasks that became ready.
     pub fn complete(&self, id: &str, by: Option<&Agent>, result: Option<&str>, checked: bool) -> Result<Vec<String>> {
-        let task = self.completable(id, by)?;
+        self.mark_completed(&self.completable(id, by)?, by, result, checked)
+    }
+
+    /// Completes a task whose work is on the branch, and takes it out of the queue. One that a person has cancelled or
+    /// completed in the same moment only gets its commit.
+    pub fn complete_landed(&self, row: &Queued, commit: Option<&str>, proof: &Proof) -> Result<Vec<String>> {
+        let (id, author) = (row.task.as_str(), self.agent(row.author)?);
+        self.leave_queue(id)?;
+        let sql = "UPDATE tasks SET landed = ?, checked_with = ?, flaky = ?, bases = '[]' WHERE id = ?";
+        self.run(sql, (commit, &proof.checked_with, &proof.flaky, id))?;
+        let task = self.task(id)?;
+        if matches!(task.status, Status::Completed | Status::Cancelled) {
+            return Ok(Vec::new());
+        }
+        if task.holder.is_none() {
+            let owner = task.owner.clone().unwrap_or_else(|| author.name.clone());
+            let text = row.result.clone().unwrap_or_default();
+            self.keep_for_lead(&row.session, Ended { id: id.into(), status: Status::Completed, owner, text })?;
+        }
+        self.mark_completed(&task, Some(&author), row.result.as_deref(), proof.checked)
+    }
+
+    fn mark_completed(
+        &self,
+        task: &Task,
+        by: Option<&Agent>,
+        result: Option<&str>,
+        checked: bool,
+    ) -> Result<Vec<String>> {
+        let id = task.id.as_str();
         let result = result.map(|result| self.scrub(result[..result.floor_char_boundary(MAX_TEXT_BYTES)].into()));
         self.run("UPDATE tasks SET result = ?, checked = ? WHERE id = ?", (&result, checked, id))?;
-        self.leave(&task, Status::Completed, by, result.as_deref())?;
+        self.leave(task, Status::Completed, by, result.as_deref())?;
         self.run("UPDATE sessions SET failed_in_a_row = '[]' WHERE id = ?", [&task.session])?;
         self.run("UPDATE tasks SET unmet = unmet - 1 WHERE id IN (SELECT task FROM edges WHERE blocker = ?)", [id])?;
         self.values(
@@ -130,6 +163,7 @@ impl Tx<'_> {
             refuse!("task `{id}` is {}, and only a failed or cancelled task can be retried", task.status);
         }
         self.run("UPDATE tasks SET attempts = 0 WHERE id = ?", [id])?;
+        self.forget_failed_checks()?;
         self.run("UPDATE sessions SET failed_in_a_row = '[]' WHERE id = ?", [&task.session])?;
         self.add_note(id, note)?;
         self.leave(&task, Status::Pending, by, note)
@@ -138,10 +172,8 @@ impl Tx<'_> {
     /// Moves a task to any status but in progress, and tells whom that concerns.
     fn leave(&self, task: &Task, status: Status, by: Option<&Agent>, detail: Option<&str>) -> Result<()> {
         let owner = task.owner.as_ref().filter(|_| status != Status::Pending);
-        self.run(
-            "UPDATE tasks SET status = ?, owner = ?, holder = NULL, progress = NULL WHERE id = ?",
-            (status, owner, &task.id),
-        )?;
+        self.run("UPDATE tasks SET status = ?, owner = ?, holder = NULL WHERE id = ?", (status, owner, &task.id))?;
+        self.recall(&task.id)?;
         self.announce(&task.id, by, detail)?;
         let Some(holder) = task.holder.map(|id| self.agent(id)).transpose()? else { return Ok(()) };
         let unread = self.retract(&format!("task {}", task.id))?;
@@ -152,10 +184,21 @@ impl Tx<'_> {
         if holder.kind == Kind::Teammate && status != Status::Pending {
             let ended =
                 Ended { id: task.id.clone(), status, owner: holder.name, text: detail.unwrap_or_default().into() };
-            let values = (&holder.session, status == Status::Failed, self.scrubbed(&ended)?);
-            self.run("INSERT INTO unheard (session, failed, ended) VALUES (?, ?, ?)", values)?;
+            self.keep_for_lead(&holder.session, ended)?;
         }
         Ok(())
+    }
+
+    fn keep_for_lead(&self, session: &str, ended: Ended) -> Result<()> {
+        let values = (session, ended.status == Status::Failed, self.scrubbed(&ended)?);
+        self.run("INSERT INTO unheard (session, failed, ended) VALUES (?, ?, ?)", values).map(drop)
+    }
+
+    /// The task stays in progress and in the queue, and its holder is free for another.
+    pub fn free_holder(&self, id: &str) -> Result<()> {
+        self.run("UPDATE tasks SET holder = NULL WHERE id = ?", [id])?;
+        self.retract(&format!("task {id}"))?;
+        self.touch_board()
     }
 
     fn withdraw(&self, task: &Task, holder: &Agent, status: Status, detail: Option<&str>) -> Result<()> {
@@ -164,11 +207,12 @@ impl Tx<'_> {
             task.id,
             detail.unwrap_or_default()
         );
-        // All that a teammate does is for its task, and its worktree goes with that. A reply that is on its way must
-        // be dropped too: its calls would run in the project folder.
-        if holder.kind == Kind::Teammate {
+        // All that an agent does in a clone is for its task. A reply that is on its way must be dropped too: its calls
+        // would run in the project folder.
+        let has_clone = self.slot_with(&task.id)?.is_some_and(|slot| slot.agent == Some(holder.id));
+        if holder.kind == Kind::Teammate || has_clone {
             self.cut_turn(holder.id, &format!("Interrupted: task {} was withdrawn from you.", task.id))?;
-            self.doom_jobs(holder.id, true)?;
+            self.doom_jobs(holder.id, holder.kind == Kind::Teammate)?;
         }
         self.post(holder.id, &News::TaskWithdrawn { id: task.id.clone(), text: text.trim_end().into() }).map(drop)
     }
@@ -187,20 +231,10 @@ impl Tx<'_> {
         self.run("UPDATE tasks SET plan_approved = 1 WHERE id = ?", [id]).map(drop)
     }
 
-    /// Shows where a task in progress stands in the landing queue.
-    pub fn set_landing(&self, id: &str, place: Option<&str>) -> Result<()> {
-        self.run("UPDATE tasks SET progress = ? WHERE id = ? AND status = 'in_progress'", (place, id))?;
-        self.touch_board()
-    }
-
-    /// Stores a commit's id before it is put on the branch.
-    pub fn set_candidate(&self, id: &str, commit: Option<&str>) -> Result<()> {
-        self.run("UPDATE tasks SET candidate = ? WHERE id = ?", (commit, id)).map(drop)
-    }
-
-    pub fn set_landed(&self, id: &str, commit: &str) -> Result<()> {
-        self.run("UPDATE tasks SET landed = ?, candidate = NULL, branch = NULL WHERE id = ?", [commit, id])?;
-        self.touch_board()
+    /// Says which tips the task's work has taken in, oldest first.
+    pub fn set_bases(&self, id: &str, bases: &[String]) -> Result<()> {
+        let newest = &bases[bases.len().saturating_sub(MOST_BASES)..];
+        self.run("UPDATE tasks SET bases = ? WHERE id = ?", (Json(newest), id)).map(drop)
     }
 
     /// Names the branch that holds the task's unlanded work, or says that none does.

@@ -143,16 +143,13 @@ fn a_task_goes_from_claim_to_commit() {
     assert_eq!(w.ok(|tx| Ok([tx.count_reminder("a")?, tx.count_reminder("a")?, tx.count_refusal("a")?])), [1, 2, 1]);
     w.ok(|tx| {
         tx.approve_plan("a")?;
-        tx.set_branch("a", Some("keepon/a"))?;
-        tx.set_landing("a", Some("checking"))?;
-        tx.set_candidate("a", Some("abc"))
+        tx.set_branch("a", Some("keepon/a"))
     });
     let held = w.held_tasks(ann.id).unwrap().remove(0);
-    assert!(held.plan_approved && held.branch.is_some() && held.landing.is_some() && held.candidate.is_some());
-    w.ok(|tx| tx.set_landed("a", "abc"));
+    assert!(held.plan_approved && held.branch.is_some());
     assert_eq!(w.ok(|tx| tx.complete("a", Some(&ann), Some("done"), true)), ["b"]);
     let done = w.tasks_of(&w.id, Status::Completed).unwrap().remove(0);
-    assert_eq!((done.commit.as_deref(), done.branch, done.landing, done.checked), (Some("abc"), None, None, true));
+    assert_eq!((done.result.as_deref(), done.checked), (Some("done"), true));
     assert_eq!((w.task_counts().unwrap()[&Status::Pending], w.tasks_with(Status::Pending, 9).unwrap().len()), (1, 1));
     assert!(w.has_unheard(&w.id, false).unwrap() && !w.has_unheard(&w.id, true).unwrap());
     assert_eq!(w.ok(|tx| tx.take_unheard(&w.id))[0].text, "done");
@@ -204,6 +201,6 @@ fn each_list_of_needs_offers_its_first_ready_task() {
     let offered = || w.next_for_each_need().unwrap().into_iter().map(|task| task.id).collect::<Vec<_>>();
     assert_eq!(offered(), ["d", "a", "b"]);
     let ada = w.teammate("ada");
-    w.ok(|tx| tx.set_slot(tx.lease_slot(&ada)?.number, Some("b"), false));
-    assert_eq!(offered(), ["d", "a", "e"], "a task whose work is still in a worktree is passed over");
+    w.ok(|tx| tx.set_slot_task(tx.lease_slot(&ada)?.number, Some("b")));
+    assert_eq!(offered(), ["d", "a", "e"], "a task whose work is still in a clone is passed over");
 }

@@ -1,4 +1,4 @@
-//! Jobs and worktree slots.
+//! Jobs and slots.
 
 use super::*;
 
@@ -39,7 +39,7 @@ fn a_slot_is_reused_only_when_it_holds_no_work() {
     let [ann, bob, cy, di] = ["ann", "bob", "cy", "di"].map(|name| w.teammate(name));
     let lease = |agent| w.ok(|tx| tx.lease_slot(agent)).number;
     assert_eq!([lease(&ann), lease(&bob), lease(&ann)], [1, 2, 1]);
-    w.ok(|tx| tx.set_slot(1, Some("a"), true).and_then(|()| tx.set_slot_setup(2, Some("digest"))));
+    w.ok(|tx| tx.set_slot_task(1, Some("a")).and_then(|()| tx.set_slot_setup(2, Some("digest"))));
     w.ok(|tx| tx.dismiss(ann.id, "bye").and_then(|()| tx.dismiss(bob.id, "bye")));
     assert_eq!([lease(&cy), lease(&di)], [2, 3]);
     assert_eq!(w.slot_of(cy.id).unwrap().unwrap().set_up.as_deref(), Some("digest"));

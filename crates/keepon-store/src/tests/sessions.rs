@@ -54,7 +54,7 @@ fn a_session_has_one_host_and_is_deleted_only_without_it() {
     assert!(matches!(w.lock_session(&w.id), Err(Error::Hosted { pid, .. }) if pid as u32 == std::process::id()));
     w.refuses("still runs", |tx| tx.delete_session(&w.id));
     drop(host);
-    w.wait_for_no_host(&w.id).unwrap();
+    w.waiter_for_no_host(&w.id)().unwrap();
     w.ok(|tx| tx.delete_session(&w.id));
     assert!(w.agents(&w.id).unwrap().is_empty() && w.open_approvals(None).unwrap().is_empty());
     assert_eq!((w.last_event().unwrap(), w.last_letter().unwrap(), w.slots().unwrap()[0].agent), (0, 0, None));

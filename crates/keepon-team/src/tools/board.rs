@@ -9,9 +9,11 @@ use keepon_text::shorten;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Id, IdArgs, id_schema, is_member, leads};
-use crate::crew::Team;
-use crate::{assignment, completion, takeover};
+use super::arguments::{Id, IdArgs, id_schema, is_member, leads};
+use crate::briefing::describe;
+use crate::takeover::take_over;
+use crate::task_end::end_work;
+use crate::team::Team;
 
 const MOST_LISTED: u32 = 200;
 
@@ -79,7 +81,7 @@ impl Tool for CreateTasks {
             refuse!("`tasks` must hold at least one task, and each as an object.");
         }
         if leads(call.agent) {
-            self.0.worktrees.warn_of_uncommitted(call.agent).await?;
+            self.0.warn_of_uncommitted(call.agent).await?;
         }
         call.commit(|tx| {
             Ok(format!("Created: {}", shorten(&tx.add_tasks(batch, Some(call.agent))?.join(", "), 20_000)))
@@ -183,29 +185,29 @@ impl Tool for ClaimTask {
         let (team, agent, IdArgs { id }) = (&self.0, call.agent, call.args()?);
         let task = call.store.task(&id)?;
         if task.holder == Some(agent.id) {
-            return Ok(Answer::text(format!("You hold it already.\n\n{}", assignment::describe(team, agent, &task)?)));
+            return Ok(Answer::text(format!("You hold it already.\n\n{}", describe(team, agent, &task)?)));
         }
         if let Some(other) = task.session.as_ref().filter(|other| **other != team.session) {
-            takeover::take_over(team, other, Some(&id)).await?;
+            take_over(team, other, Some(&id)).await?;
         }
         call.commit(|tx| {
-            if let Some(held) = tx.held_task(agent.id)?.filter(|_| agent.kind == Kind::Teammate) {
+            if let Some(held) =
+                tx.held_task(agent.id)?.filter(|_| agent.kind == Kind::Teammate || team.queue().is_some())
+            {
                 refuse!("You hold task {} already. Complete that one first.", held.id);
             }
+            if let Some(why) = team.why_benched(agent) {
+                refuse!("No clone can be made for you, so you can take no task: {why}");
+            }
             let task = tx.claim(&id, Claimant::Agent(agent))?;
-            if tx.slot_with(&id)?.is_some() {
+            if tx.slot_with(&id)?.is_some() || tx.queued(&id)?.is_some() {
                 refuse!(
                     "The work of an earlier attempt at {} is still being saved. Claim it again in a moment.",
                     task.id
                 );
             }
-            let mut kept = String::new();
-            match (agent.kind, &task.branch) {
-                (Kind::Teammate, _) => team.worktrees.lease(tx, agent, &task)?,
-                (_, Some(branch)) => kept = format!("\nThe work of earlier attempts is on the git branch {branch}."),
-                (_, None) => {}
-            }
-            Ok(format!("It is yours.\n\n{}{kept}", assignment::describe(team, agent, &task)?))
+            team.equip(tx, agent, &task)?;
+            Ok(format!("It is yours.\n\n{}", describe(team, agent, &task)?))
         })
     }
 }
@@ -287,11 +289,11 @@ impl UpdateTask {
             (Status::Failed | Status::Cancelled, _) => tx.give_up(&task.id, status, Some(agent), note)?,
             // It would be assigned again at once, so this has to count, or it could go on for ever.
             (Status::Pending, Status::InProgress) if is_attempt && tx.blockers(task)?.is_empty() => {
-                tx.fail_attempt(task, agent, &handed_back, self.0.site.settings.team.max_attempts)?;
+                tx.fail_attempt(task, agent, &handed_back, self.0.settings.team.max_attempts)?;
             }
             (Status::Pending, Status::InProgress) => tx.release_task(task, Some(agent), &handed_back)?,
             (Status::Pending, _) => tx.retry(&task.id, Some(agent), note)?,
         }
-        if is_attempt { completion::let_go(tx, agent, task, call.pending.id) } else { Ok(()) }
+        if task.holder == Some(agent.id) { end_work(tx, agent, task, Some(call.pending.id)) } else { Ok(()) }
     }
 }

@@ -8,8 +8,8 @@ use keepon_store::{Agent, Ending, Exit, Mail, Result, Trouble, Tx, message_id, m
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Id, is_member};
-use crate::crew::{Attendance, Team};
+use super::arguments::{Id, is_member};
+use crate::team::{Attendance, Team};
 
 const NAME: &str = "send_message";
 const DEFAULT_TIMEOUT_S: f64 = 600.0;

@@ -1,7 +1,5 @@
 //! `submit_plan` and `review_plan`.
 
-use std::rc::Rc;
-
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, ApprovalKind, Kind, News, OnAsk, Output, Verdict, refuse};
@@ -9,10 +7,9 @@ use keepon_tools::PLAN_APPROVED;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Id, leads};
-use crate::crew::Team;
+use super::arguments::{Id, leads};
 
-pub(super) struct SubmitPlan(pub Rc<Team>);
+pub(super) struct SubmitPlan;
 
 #[derive(Deserialize)]
 struct SubmitArgs {
@@ -38,7 +35,7 @@ impl Tool for SubmitPlan {
     /// Runs once to ask, and again when the question has been answered.
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let (agent, id, SubmitArgs { plan }) = (call.agent, call.pending.id, call.args()?);
-        let flags = self.0.site.flags.borrow().clone();
+        let flags = call.store.flags(&agent.session)?;
         call.transact(|tx| {
             let Some(question) = tx.approvals_for(id, ApprovalKind::Plan)?.pop() else {
                 if plan.trim().is_empty() {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
+use keepon_host::Resume;
 use keepon_settings::Mode;
 use keepon_store::{Flags, OnAsk};
 
@@ -62,6 +63,14 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
+    pub fn resume(&self) -> Resume {
+        match &self.resume {
+            Some(id) => Resume::Session(id.clone()),
+            None if self.continue_newest => Resume::Newest,
+            None => Resume::No,
+        }
+    }
+
     /// What the session keeps. `led` and `branch` are the host's to set.
     pub fn flags(&self) -> Flags {
         let names = |tools: &Vec<String>| {

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use keepon_git::Project;
+use keepon_host::Place;
 use keepon_script::{Dialect, Server};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::work::{SEED, SOAK, TEST};
 use crate::failure::Failure;
-use crate::place::Place;
 
 const MODEL: &str = "demo/scripted-model";
 

@@ -6,19 +6,17 @@ use std::process::Command;
 use std::sync::mpsc;
 
 use keepon_agent::Live;
+use keepon_host::{Attendance, Backends, Place, Request, block_on, launch};
 use keepon_model::Delta;
 use keepon_settings::{Env, Settings};
 use keepon_skills::Library;
 use keepon_store::{Agent, Ending, Exit, Store};
-use keepon_team::Attendance;
 use keepon_view::{Channel, Leave, ModelInfo, Options, Sender, Services};
 use tokio::sync::oneshot;
 
-use super::launch::{Request, block_on, launch};
 use crate::cli::{RunArgs, RunFlags};
 use crate::failure::Failure;
 use crate::out;
-use crate::place::Place;
 
 pub fn interactive(place: Place, RunArgs { mut prompt, mut flags }: RunArgs) -> Result<u8, Failure> {
     require_terminal()?;
@@ -75,18 +73,25 @@ fn host_and_view(place: &Place, flags: &RunFlags, prompt: Option<String>) -> Res
     let host = async move || {
         let live = sender.clone();
         let watcher = Box::new(move |agent: &Agent, piece: Live<'_>| show(&live, agent, piece));
-        let mut launched =
-            launch(Request { place, flags, prompt, attendance: Attendance::Interactive, watcher }).await?;
+        let request = Request {
+            place,
+            resume: flags.resume(),
+            flags: flags.flags(),
+            prompt,
+            attendance: Attendance::Interactive,
+            watcher,
+        };
+        let mut launched = launch(request, Backends::real(place)?).await?;
         let _ = started.send((launched.session.clone(), std::mem::take(&mut launched.warnings)));
         let closed = async {
             let _ = stopped.await;
             Ending::new(Exit::Stopped, "the view was closed")
         };
         sender.send(keepon_view::Live::HostEnded { why: launched.run(closed).await.why });
-        Ok(())
+        Ok::<_, Failure>(())
     };
     std::thread::scope(|scope| {
-        let host = scope.spawn(|| block_on(host()));
+        let host = scope.spawn(|| block_on(host())?);
         let viewed = start
             .recv()
             .ok()
@@ -150,7 +155,7 @@ impl Services for FromSettings {
     fn model(&self, name: Option<&str>) -> Result<ModelInfo, String> {
         let model = self.settings.resolve(&self.env, name).map_err(|error| error.to_string())?;
         if self.needs_price && model.price.is_none() {
-            return Err(keepon_tools::SiteError::NoPrice(model.name()).to_string());
+            return Err(keepon_tools::ModelError::NoPrice(model.name()).to_string());
         }
         Ok(ModelInfo { name: model.name(), context_window: model.context_window })
     }

@@ -1,10 +1,9 @@
 //! `task done`: the check, then the completion.
 
-use std::path::Path;
-use std::time::Duration;
+use std::rc::Rc;
 
-use keepon_jobs::{End, Runner, Sandbox, Spec};
-use keepon_settings::{Mode, Settings};
+use keepon_commands::{Check, CheckOutcome, Commands, Record};
+use keepon_host::{Place, block_on};
 use keepon_store::{Status, Store, Task, Tx, refuse};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -12,11 +11,8 @@ use super::show::some_of;
 use crate::cli::Done;
 use crate::failure::Failure;
 use crate::out;
-use crate::place::Place;
 
-const OUTPUT_CHARS: usize = 30_000;
-
-pub fn run(place: &Place, store: &Store, args: Done) -> Result<(), Failure> {
+pub fn run(place: &Place, store: &Rc<Store>, args: Done) -> Result<(), Failure> {
     let (id, owner) = (&args.task.id, args.owner.as_deref());
     let check = store.write(|tx| completable(tx, id, owner))?.check.filter(|_| !args.force);
     if let Some(command) = &check {
@@ -50,58 +46,36 @@ fn completable(tx: &Tx, id: &str, owner: Option<&str>) -> keepon_store::Result<T
     }
 }
 
-fn run_check(place: &Place, store: &Store, id: &str, command: &str) -> Result<(), Failure> {
-    let settings = place.settings(store, false)?.settings;
-    let spec = Spec {
-        timeout: Duration::try_from_secs_f64(settings.jobs.timeout_s).ok(),
-        env: vec![("KEEPON_PROJECT_DIR".into(), place.project.root.to_string_lossy().into())],
-        sandbox: sandbox(place, &settings),
-        ..Spec::bash(command, &place.project.checkout)
-    };
+fn run_check(place: &Place, store: &Rc<Store>, id: &str, command: &str) -> Result<(), Failure> {
+    let settings = Rc::new(place.settings(store, false)?.settings);
+    let commands = Commands::new(Rc::clone(store), settings, place.env.clone(), place.folders()?);
+    let (top, mode) = (commands.folders.in_project().at_top(), commands.settings.permissions.mode);
     let folder = tempfile::Builder::new().prefix("check-").tempdir_in(store.folder())?;
     out::note(format!("Checking: {}", out::brief(command, 200)));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let end = runtime.block_on(wait(&Runner::new(settings.key_variables()), folder.path(), &spec));
+    let check = commands.check(Check { command, place: &top, mode, is_setup: false }, Record::Folder(folder.path()));
+    let outcome = block_on(unless_signalled(async { check.await.map_err(Failure::failed) }))?;
     // The supervisor is detached, so neither Ctrl-C nor our end would stop the check or what it left running.
     keepon_jobs::stop(folder.path())?;
-    let how = match end? {
-        End::Exited(0) => return Ok(()),
-        End::Exited(code) => format!("failed with status {code}"),
-        End::Signalled(signal) => format!("was ended by signal {signal}"),
-        End::TimedOut => "took longer than `jobs.timeout_s`".into(),
-        End::Killed | End::Interrupted => "was interrupted".into(),
-        End::NotStarted(why) => format!("could not start: {why}"),
-    };
-    let output = keepon_jobs::tail(folder.path(), OUTPUT_CHARS);
-    if !output.trim().is_empty() {
-        out::note(output.trim_end());
+    match outcome? {
+        outcome if outcome.passed() => Ok(()),
+        CheckOutcome { report, .. } => {
+            out::note(report);
+            Err(Failure::failed(format!(
+                "the check of task `{id}` failed. Mend that, or pass --force to complete it unchecked"
+            )))
+        }
     }
-    Err(Failure::failed(format!("the check of task `{id}` {how}. Mend that, or pass --force to complete it unchecked")))
 }
 
-async fn wait(runner: &Runner, folder: &Path, spec: &Spec) -> Result<End, Failure> {
+async fn unless_signalled<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hang_up = signal(SignalKind::hangup())?;
     let status = tokio::select! {
-        exit = runner.run(folder, spec) => return Ok(exit?.end),
+        outcome = work => return outcome,
         _ = hang_up.recv() => 129,
         _ = interrupt.recv() => 130,
         _ = terminate.recv() => 143,
     };
     Err(Failure { status, message: "the check was stopped, and the task is as it was".into() })
-}
-
-/// A model or an imported file may have written the check, so it is confined as an agent's commands are.
-fn sandbox(place: &Place, settings: &Settings) -> Option<Sandbox> {
-    if settings.permissions.mode == Mode::Bypass || !keepon_jobs::sandbox_support().files {
-        return None;
-    }
-    let mut writable = vec![place.project.checkout.clone()];
-    writable.extend(place.project.git_dir.clone());
-    writable.extend(settings.permissions.writable.iter().cloned());
-    if let Ok(home) = place.env.home() {
-        writable.extend(keepon_jobs::default_writable(&home, |name| place.env.get(name).map(Into::into)));
-    }
-    Some(Sandbox { writable, network: settings.permissions.network })
 }

@@ -45,7 +45,7 @@ pub fn standing(task: &Task, completed: &HashSet<&str>) -> (&'static str, String
             let unmet: Vec<_> = task.blocked_by.iter().filter(|id| !completed.contains(id.as_str())).collect();
             ("blocked", format!("by {}", some_of(&unmet)))
         }
-        status => match &task.landing {
+        status => match task.landing_in_words() {
             Some(landing) => (status.as_str(), format!("{owner}: {landing}")),
             None => (status.as_str(), owner),
         },
@@ -89,7 +89,9 @@ pub fn one(store: &Store, task: &Task, format: Format) -> Result<(), Failure> {
         ("check", text(&task.check)),
         ("priority", number(task.priority)),
         ("attempts", number(task.attempts.into())),
-        ("landing", text(&task.landing)),
+        ("landing", text(&task.landing_in_words())),
+        ("checked with", text(&task.checked_with)),
+        ("flaky check", text(&task.flaky)),
         ("commit", text(&task.commit)),
         ("unlanded on", text(&task.branch)),
         ("description", task.description.clone()),

@@ -1,9 +1,9 @@
 //! What a long night can do to the machine. Each case ends in recovery or a clear message, with nothing lost.
 
 mod clock;
+mod clone;
 mod full_disk;
 mod store_file;
-mod worktree;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -1,6 +1,8 @@
-//! Worktrees and the landing queue.
+//! Clones and the landing queue.
 
+mod checkouts;
 mod kills;
+mod lanes;
 mod repositories;
 
 use std::sync::Mutex;
@@ -59,7 +61,7 @@ fn a_person_ends_a_task_while_it_is_worked_on_or_checked() {
         let mut rig = Rig::new();
         let pause = rig.pause_at("paused");
         rig.board(json!(["a"]));
-        rig.settings(json!({"team": {"check": pause}}));
+        rig.settings(json!({"team": {"check": format!("[ ! -e a.txt ] || {{ {pause}; }}")}}));
         rig.model(steps([
             bash("echo a > a.txt"),
             if in_check { call("complete_task", json!({"id": "a"})) } else { bash(&pause) },
@@ -71,6 +73,7 @@ fn a_person_ends_a_task_while_it_is_worked_on_or_checked() {
         assert_eq!(rig.last_request().new_events("task_withdrawn").len(), 1);
         assert_eq!((rig.landed_tasks(), rig.git(&["show", "keepon/a:a.txt"])), (String::new(), "a".into()));
         assert_eq!(rig.task("a")["branch"], "keepon/a");
+        until("the check to end", || !rig.has_processes());
     }
 }
 
@@ -138,7 +141,7 @@ fn five_refusals_fail_the_attempt_and_the_next_finds_its_work() {
     let mut rig = Rig::new();
     rig.board(json!([{"id": "a", "check": "touch litter; test $(wc -l < a.txt) = 2"}]));
     rig.model(|request| match request.assignment().unwrap().1.len() {
-        1 => bash("echo a >> a.txt; rm -f litter"),
+        1 => bash("echo a >> a.txt"),
         _ => call("complete_task", json!({"id": "a"})),
     });
     rig.work_alone().ok();
@@ -172,11 +175,14 @@ fn a_slot_gets_its_copies_and_is_set_up_again_for_a_new_lock_file() {
 }
 
 #[test]
-fn with_no_worktree_the_model_is_never_asked() {
+fn with_no_clone_the_model_is_never_asked_and_no_attempt_is_lost() {
     let mut rig = Rig::new();
-    rig.settings(json!({"team": {"setup": "echo no network; false"}})).board(json!(["a"]));
-    rig.model(worker(&[MAKE])).work_alone().exits(1).says("no network");
-    assert!(rig.requests().is_empty());
+    rig.settings(json!({"team": {"setup": "echo no network; test -e \"$KEEPON_PROJECT_DIR/../up\""}}))
+        .board(json!(["a"]));
+    rig.model(worker(&[MAKE])).work_alone().exits(1).says("no checkout can be made").says("no network");
+    assert_eq!((rig.requests().len(), rig.standings(), &rig.task("a")["attempts"]), (0, "a:pending".into(), &json!(0)));
+    rig.open("up");
+    rig.resume(&[]).ok();
 }
 
 #[test]
@@ -239,7 +245,7 @@ fn the_lead_is_warned_of_its_own_uncommitted_edits() {
 }
 
 #[test]
-fn gc_takes_worktrees_and_sessions_but_no_work() {
+fn gc_takes_checkouts_and_sessions_but_no_work() {
     let mut rig = Rig::new();
     rig.board(json!(["a"]));
     rig.model(steps([bash("echo a > a.txt"), call("update_task", json!({"id": "a", "status": "failed"}))]));
@@ -247,8 +253,10 @@ fn gc_takes_worktrees_and_sessions_but_no_work() {
     let gc = ["gc", "--older-than", "0s"];
     let planned = rig.json(&[&gc[..], &["--dry-run"]].concat());
     assert_eq!((&planned[0]["kind"], &planned[1]["kind"]), (&json!("worktree"), &json!("session")));
+    let planned_folder = planned[0]["id"].as_str().unwrap().to_owned();
+    assert!(rig.exists(&planned_folder));
     assert_eq!((rig.json(&gc), rig.json(&gc), rig.json(&["sessions"])), (planned, json!([]), json!([])));
-    assert_eq!(rig.git(&["worktree", "list"]).lines().count(), 1);
+    assert!(!rig.exists(planned_folder));
     rig.keepon(&["task", "retry", "a"]).ok();
     rig.model(worker(&[MAKE])).work_alone().ok();
     assert_eq!(rig.read("a.txt"), "a\na\n");
@@ -260,7 +268,7 @@ fn a_job_is_stopped_before_the_commit_and_a_service_serves_the_check() {
     let (up, gate) = (rig.root.join("up"), rig.gate("never"));
     let job = format!("trap 'echo late > late.txt; exit' TERM; touch '{}'; {gate}", up.display());
     let service = format!("{}; touch '{}/served'; {gate}", rig.gate("asked"), rig.root.display());
-    let check = format!("touch '{}/asked'; {}", rig.root.display(), rig.gate("served"));
+    let check = format!("[ -e late.txt ] || exit 0; touch '{}/asked'; {}", rig.root.display(), rig.gate("served"));
     rig.settings(json!({"team": {"check": check}})).board(json!(["a"]));
     rig.model(steps([
         call("bash", json!({"command": job, "run_in_background": true})),
@@ -270,20 +278,6 @@ fn a_job_is_stopped_before_the_commit_and_a_service_serves_the_check() {
     ]));
     rig.work_alone().ok();
     assert_eq!((rig.read("late.txt"), rig.requests().len()), ("late\n".into(), 4));
-}
-
-#[test]
-fn what_a_person_writes_in_the_worktree_of_a_waiting_task_is_kept() {
-    let mut rig = Rig::new();
-    rig.write("a.txt", "mine");
-    rig.settings(json!({"team": {"check": format!("touch dropping; pwd > '{}/slot'", rig.root.display())}}));
-    rig.model(worker(&[MAKE])).board(json!(["a"]));
-    rig.work_alone().exits(4);
-    rig.write(format!("{}/by-hand", rig.read(rig.root.join("slot")).trim()), "");
-    std::fs::remove_file(rig.project.join("a.txt")).unwrap();
-    rig.resume(&[]).ok();
-    assert_eq!((rig.landed_tasks(), &rig.task("a")["branch"]), ("a".into(), &json!("keepon/a")));
-    assert_eq!(rig.git(&["diff", "--name-only", "main", "keepon/a"]), "by-hand");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use keepon_script::{Dialect, Options};
 use serde_json::json;
 
 use self::faults::{BAD_KEY, FALLBACK, FAULTS, WINDOW, Weather};
-use self::work::Work;
+use self::work::{TEAM_CHECK, Work};
 use crate::rig::{Rig, until};
 
 #[derive(Clone, Copy)]
@@ -80,7 +80,7 @@ fn set_up(rig: &mut Rig, size: Size, dice: fastrand::Rng) -> Arc<Mutex<Provider>
         "fallback_model": format!("test/{FALLBACK}"),
         "models": {"test/main": {"max_output": 64_000}},
         "recovery": {"stall_timeout_s": 1},
-        "team": {"idle_timeout_s": 1, "check": "! grep -sq '^<<<<<<<' shared-*.txt"},
+        "team": {"idle_timeout_s": 1, "check": TEAM_CHECK, "parallel_checks": 2},
         "permissions": {
             "mode": if keepon_jobs::sandbox_support().files { "auto" } else { "bypass" },
             "writable": [work.ledger.parent()],

@@ -89,24 +89,23 @@ fn fills_under_a_team(in_check: bool) {
 }
 
 #[test]
-fn the_disk_of_the_store_and_the_worktrees_fills() {
+fn the_disk_of_the_store_and_the_checkouts_fills() {
     for in_check in [false, true] {
         fills_under_a_team(in_check);
     }
 }
 
 #[test]
-fn the_disk_of_the_worktrees_alone_is_full() {
+fn the_disk_of_the_checkouts_alone_is_full() {
     let mut rig = Rig::new();
     let Some(disk) = Disk::mount(&rig) else { return };
     rig.env.push(("XDG_DATA_HOME".into(), disk.holding("data")));
     rig.model(worker(&["echo {id} > {id}.txt"])).board(json!(["a"]));
     fill(&disk.ballast());
-    disk.start(&rig, &["run", "--workers", "1"]).wait().exits(1).says("No space left").says("keepon task retry a");
-    assert_eq!(rig.server().count(), 0, "nobody works without a worktree");
+    disk.start(&rig, &["run", "--workers", "1"]).wait().exits(1).says("No space left").says("no checkout can be made");
+    assert_eq!(rig.server().count(), 0, "nobody works without a clone");
 
     fs::remove_file(disk.ballast()).unwrap();
-    rig.keepon(&["task", "retry", "a"]).ok();
     disk.start(&rig, &["run", "--continue"]).wait().ok();
     assert_eq!(landed(&rig), ["a"]);
     assert_eq!(rig.read("a.txt"), "a\n");

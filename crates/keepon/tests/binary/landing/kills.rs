@@ -31,7 +31,9 @@ fn land_with_kills(kills: impl Fn(usize) -> bool) -> usize {
     fs::create_dir(&traps).unwrap();
     rig.env.push(("PATH".into(), format!("{}/bin:{path}", rig.root.display())));
     rig.env.push(("TRAPS".into(), traps.to_str().unwrap().into()));
-    let check = |name| format!("trap-step $$; echo {name} >> \"$KEEPON_PROJECT_DIR/../checks\"; touch litter");
+    let check = |name| {
+        format!("[ -e a.txt ] || exit 0; trap-step $$; echo {name} >> \"$KEEPON_PROJECT_DIR/../checks\"; touch litter")
+    };
     rig.settings(json!({"team": {"check": check("team")}})).board(json!([{"id": "a", "check": check("own")}]));
     let moves_the_tip = "git -C \"$KEEPON_PROJECT_DIR\" commit -q --allow-empty -m Meanwhile";
     rig.model(worker(&[&format!("{MAKE}; {moves_the_tip}")]));
@@ -53,17 +55,23 @@ fn land_with_kills(kills: impl Fn(usize) -> bool) -> usize {
     assert_eq!(rig.git(&["ls-tree", "--name-only", "main"]), "a.txt");
     assert_eq!((rig.read("a.txt"), rig.read("../checks")), ("a\n".into(), "own\nteam\n".into()));
     assert_eq!((rig.task("a")["commit"].clone(), rig.requests().len()), (json!(rig.git(&["rev-parse", "main"])), 2));
-    assert_eq!(rig.git(&["branch", "--list", "keepon/*"]) + &rig.git(&["status", "--porcelain"]), "");
+    assert_eq!(
+        rig.git(&["for-each-ref", "--format=%(refname)"]) + &rig.git(&["status", "--porcelain"]),
+        "refs/heads/main"
+    );
     steps
 }
 
 #[test]
 fn a_kill_at_any_step_lands_one_commit() {
     let steps = land_with_kills(|_| false);
-    assert!(steps >= 6, "open, prepare, two checks, land and finish were not all caught: {steps}");
+    assert!(
+        steps >= 10,
+        "pin, open, pack, receive, stack, two shows, two checks and land were not all caught: {steps}"
+    );
     for first in 0..steps {
         land_with_kills(|step| step == first);
     }
     // And in the steps of the recovery too.
-    land_with_kills(|step| step % 3 != 0 && step < 12);
+    land_with_kills(|step| step % 3 != 0 && step < 24);
 }

@@ -51,7 +51,7 @@ fn a_start_from_a_subfolder_or_a_linked_worktree_finds_the_board() {
 }
 
 #[test]
-fn a_worktree_has_the_submodules() {
+fn a_clone_has_the_submodules() {
     let (mut rig, library) = (rig_with_a_task(), Rig::new());
     library.commit_file("lib.txt", "from the library\n");
     rig.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", library.project.to_str().unwrap(), "lib"]);

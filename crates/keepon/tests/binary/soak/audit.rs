@@ -8,7 +8,7 @@ use keepon_model::{Block, Call, ToolResult};
 use serde::Deserialize;
 
 use super::Size;
-use super::work::{own_file, shared_file, task_id};
+use super::work::{TEAM_CHECK, own_file, own_test, shared_file, task_id};
 use crate::rig::{Rig, until};
 
 pub fn ledger(rig: &Rig) -> PathBuf {
@@ -60,9 +60,10 @@ pub(super) fn all(rig: &Rig, size: Size, heard: &HashSet<(String, String)>, post
     let mut record = Record::default();
     (1..=size.workers).for_each(|number| record.add(rig, &format!("worker-{number}")));
     only_scripted_errors(&record);
+    every_commit_passes_in_a_fresh_clone(rig);
+    tasks_landed_once(rig, &record, size.tasks);
     commands_ran_once(rig, &record);
     messages_came_once(&record, heard, posted);
-    tasks_landed_once(rig, &record, size.tasks);
     repository_is_clean(rig);
     rig.keepon(&["doctor"]).ok();
     until("every process to end", || !rig.has_processes());
@@ -92,7 +93,7 @@ fn only_scripted_errors(record: &Record) {
         match call.name.as_str() {
             "teleport" | "read_file" => assert!(result.is_error, "{result:?}"),
             "complete_task" if is_conflict(result) => conflicts += 1,
-            "complete_task" if result.text.contains("The check `echo") => failed_checks += 1,
+            "complete_task" if result.text.contains("The check `") => failed_checks += 1,
             _ => assert!(!result.is_error && !result.text.contains("Interrupted"), "{call:#?}\n{result:#?}"),
         }
     }
@@ -116,8 +117,15 @@ fn commands_ran_once(rig: &Rig, record: &Record) {
     let commands = || record.calls_of("bash").map(|(call, _)| argument(call, "command"));
     same("commands", commands().map(|command| serial("run-", command)), lines("run-"));
 
-    // After a kill another task may land first, and then a check rightly runs again: on other files.
-    same("checks of a tree", lines("check-").collect::<HashSet<_>>(), lines("check-"));
+    // Failures are forgotten at a resume, and a check behind a refused task is stopped. One that passed is not repeated.
+    let landed =
+        rig.git(&["log", "--format=check-%(trailers:key=Task,valueonly,separator=)-%T", "--grep=^Task:", "main"]);
+    let landed: HashSet<_> = landed.lines().map(String::from).collect();
+    same(
+        "passed checks of a landed tree",
+        landed.clone(),
+        lines("passed-check-").map(|line| line[7..].to_owned()).filter(|line| landed.contains(line)),
+    );
     let checked: HashSet<_> = lines("check-").map(|line| serial("check-t", &line)).collect();
     let completed = record.calls_of("complete_task").filter(|(_, result)| !result.is_error);
     same("checked tasks", completed.map(|(call, _)| format!("check-{}", argument(call, "id"))), checked);
@@ -154,13 +162,23 @@ fn tasks_landed_once(rig: &Rig, record: &Record, tasks: usize) {
     same("lines in the project", lines, rig.git(&["grep", ""]).lines().map(String::from));
 }
 
+fn every_commit_passes_in_a_fresh_clone(rig: &Rig) {
+    let clone = rig.root.join("fresh");
+    rig.git(&["clone", "-q", "--no-local", ".", clone.to_str().unwrap()]);
+    let commits = rig.git(&["log", "--format=%H %(trailers:key=Task,valueonly,separator=)", "--grep=^Task:", "main"]);
+    for (commit, task) in commits.lines().map(|line| line.split_once(" t").unwrap()) {
+        let script = format!(
+            "git checkout -q {commit} && git clean -qfdx && {} && {TEAM_CHECK}",
+            own_test(task.parse().unwrap())
+        );
+        let ended = rig.spawn(rig.program("bash").args(["-c", &script]).current_dir(&clone)).wait();
+        assert_eq!(ended.code, 0, "the commit of task t{task} fails its checks in a fresh clone: {ended:?}");
+    }
+    println!("{} commits passed in a fresh clone", commits.lines().count());
+}
+
 fn repository_is_clean(rig: &Rig) {
     assert_eq!(rig.git(&["status", "--porcelain"]), "");
     assert_eq!(rig.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
     rig.git(&["fsck", "--no-dangling"]);
-    for worktree in
-        rig.git(&["worktree", "list", "--porcelain"]).lines().filter_map(|line| line.strip_prefix("worktree "))
-    {
-        assert_eq!(rig.git(&["-C", worktree, "status", "--porcelain"]), "", "{worktree}");
-    }
 }

@@ -11,6 +11,15 @@ use serde_json::{Value, json};
 /// Tasks 0 and 1 of each block of this many write the same file.
 const BLOCK: usize = 8;
 
+/// What a task's own check does not see: conflict markers, and the litter that some tasks leave at first.
+pub const TEAM_CHECK: &str = "! grep -sq '^<<<<<<<' shared-*.txt && ! ls | grep ^litter";
+
+/// The task's own check, without its line in the ledger.
+pub fn own_test(task: usize) -> String {
+    let needed = prerequisites(task).into_iter().chain([task]);
+    needed.map(|task| format!("grep -qx done {}", own_file(task))).collect::<Vec<_>>().join(" && ")
+}
+
 pub fn task_id(task: usize) -> String {
     format!("t{task}")
 }
@@ -89,14 +98,12 @@ pub struct Work {
 
 impl Work {
     pub fn task(&self, task: usize) -> Value {
-        let needed = prerequisites(task).into_iter().chain([task]);
-        let tests: Vec<_> = needed.map(|task| format!("grep -qx done {}", own_file(task))).collect();
         let line = format!("check-{}-$(git rev-parse HEAD:)", task_id(task));
         json!({
             "id": task_id(task),
             "subject": format!("Do part {task}"),
             "blockedBy": prerequisites(task).into_iter().map(task_id).collect::<Vec<_>>(),
-            "check": format!("{}; {}", self.record(&line), tests.join(" && ")),
+            "check": format!("{}; {} && {}", self.record(&line), own_test(task), self.record(&format!("passed-{line}"))),
         })
     }
 
@@ -125,10 +132,11 @@ impl Work {
         match stage {
             Stage::Edit => {
                 let share = shared_file(task).map_or("true".into(), |file| format!("echo {} >> {file}", task_id(task)));
+                let litter = if task % 7 == 4 { format!("touch litter-{task}") } else { "true".into() };
                 let content = if task % 7 == 2 { "wrong\n" } else { "done\n" };
                 then([Stage::StartJob, Stage::Mail, Stage::Complete][task % 3])
                     .and_call("write_file", json!({"path": own_file(task), "content": content}))
-                    .and_call("bash", self.command(serial, &format!("sleep 0.02; {share}; seq 500")))
+                    .and_call("bash", self.command(serial, &format!("sleep 0.02; {share}; {litter}; seq 500")))
             }
             Stage::StartJob => {
                 let mut job = self.command(serial, &format!("sleep 0.2; echo job-{serial}"));
@@ -147,8 +155,11 @@ impl Work {
             Stage::Complete => then(Stage::Mend).and_call("complete_task", complete),
             Stage::Mend => {
                 let resolve = |file| format!("; lines=$(grep '^t' {file}); echo \"$lines\" > {file}");
-                let mend =
-                    format!("echo done > {}{}", own_file(task), shared_file(task).map(resolve).unwrap_or_default());
+                let mend = format!(
+                    "rm -f litter-{task}; echo done > {}{}",
+                    own_file(task),
+                    shared_file(task).map(resolve).unwrap_or_default()
+                );
                 then(Stage::Mend).and_call("bash", self.command(serial, &mend)).and_call("complete_task", complete)
             }
         }

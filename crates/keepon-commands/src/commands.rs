@@ -1,0 +1,122 @@
+//! What a command gets from the place where it runs: its variables, its timeout and its sandbox.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use keepon_jobs::{Sandbox, Spec};
+use keepon_settings::{Env, Mode, Settings};
+use keepon_store::{Agent, Flags, Result, Store};
+use keepon_toolchains::Supplies;
+
+use crate::jobs::Jobs;
+use crate::workplace::{Folders, Workplace};
+
+/// What git gives its hooks, or a person sets, to name one repository. In a checkout it would name the wrong one.
+const REPOSITORY_VARIABLES: [&str; 14] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+];
+
+pub struct Commands {
+    pub store: Rc<Store>,
+    pub settings: Rc<Settings>,
+    pub folders: Folders,
+    pub jobs: Jobs,
+    env: Env,
+    supplies: OnceCell<Supplies>,
+    sandbox_available: OnceCell<bool>,
+    caches: OnceCell<Vec<PathBuf>>,
+}
+
+/// The session's mode. One agent's may be stricter.
+pub fn mode_of(flags: &Flags, settings: &Settings) -> Result<Mode> {
+    let stored = flags.mode.as_deref().map(str::parse).transpose();
+    let wrong = |why| keepon_store::Error::Refused(format!("the session's mode cannot be read: {why}. Pass --mode"));
+    Ok(stored.map_err(wrong)?.unwrap_or(settings.permissions.mode))
+}
+
+impl Commands {
+    pub fn new(store: Rc<Store>, settings: Rc<Settings>, env: Env, folders: Folders) -> Self {
+        let keys = settings.key_variables();
+        store.hide(keys.iter().filter_map(|name| env.get(name)).map(String::from));
+        let (supplies, sandbox_available, caches) = Default::default();
+        Self {
+            jobs: Jobs::new(Rc::clone(&store), keys),
+            store,
+            settings,
+            folders,
+            env,
+            supplies,
+            sandbox_available,
+            caches,
+        }
+    }
+
+    pub fn mode(&self, session: &str) -> Result<Mode> {
+        mode_of(&self.store.flags(session)?, &self.settings)
+    }
+
+    /// From now on, commands in checkouts get the variables that lead to these.
+    pub fn use_supplies(&self, supplies: &Supplies) {
+        self.supplies.get_or_init(|| supplies.clone());
+    }
+
+    /// A subagent works where its caller does.
+    pub fn workplace(&self, agent: &Agent) -> Result<Workplace> {
+        let slot = self.store.slot_of(agent.parent.unwrap_or(agent.id))?.filter(|slot| slot.task.is_some());
+        Ok(slot.map_or_else(|| self.folders.in_project(), |slot| self.folders.in_slot(slot.number)))
+    }
+
+    pub fn sandbox_available(&self) -> bool {
+        *self.sandbox_available.get_or_init(|| keepon_jobs::sandbox_support().files)
+    }
+
+    /// What confines a command here, where the kernel can. From a checkout, the person's git folder can only be read.
+    pub fn sandbox(&self, place: &Workplace) -> Option<Sandbox> {
+        let permissions = &self.settings.permissions;
+        self.sandbox_available().then(|| {
+            let variable = |name: &str| self.env.get(name).map(Into::into);
+            let caches = self.caches.get_or_init(|| keepon_jobs::default_writable(&self.folders.home, variable));
+            let git_dir = self.folders.project.git_dir.iter().filter(|_| place.slot.is_none());
+            let writable = [&place.workspace].into_iter().chain(git_dir).chain(caches).chain(&permissions.writable);
+            Sandbox { writable: writable.cloned().collect(), network: permissions.network }
+        })
+    }
+
+    /// What confines checks, `team.setup` and keepon's git calls in checkouts, none of which is ever asked about.
+    pub fn standing_sandbox(&self, mode: Mode, place: &Workplace) -> Option<Sandbox> {
+        (mode != Mode::Bypass).then(|| self.sandbox(place)).flatten()
+    }
+
+    /// `command` at this place, with the default timeout and no sandbox.
+    pub fn spec(&self, place: &Workplace, command: &str) -> Spec {
+        let mut spec = Spec::bash(command, &place.cwd);
+        spec.timeout = Some(Duration::from_secs_f64(self.settings.jobs.timeout_s));
+        spec.env = vec![
+            ("KEEPON_PROJECT_DIR".into(), self.folders.project.checkout.to_string_lossy().into()),
+            ("KEEPON_SLOT".into(), place.slot.unwrap_or(0).to_string()),
+        ];
+        if place.slot.is_some() {
+            spec.unset =
+                REPOSITORY_VARIABLES.into_iter().filter(|name| self.env.get(name).is_some()).map(Into::into).collect();
+            // Else git would find a repository in the home folder once this one's is deleted.
+            spec.env.push(("GIT_CEILING_DIRECTORIES".into(), self.folders.data.to_string_lossy().into()));
+            spec.env.extend(self.supplies.get().into_iter().flat_map(|supplies| supplies.variables(&place.workspace)));
+        }
+        spec
+    }
+}

@@ -1,0 +1,74 @@
+//! Hands each step to the module that does it.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::name::{check_task_id, is_commit_id};
+use crate::repository::Repository;
+use crate::step::{Land, Look, MergeTip, Open, Pack, Receive, Repo, Request, Show, Stack, Step, Unpin, Work};
+use crate::{checkout, commit, inspect, land, merge, obstacle, receive, stack, worktree};
+
+/// Runs one step in this process, and gives its answer.
+pub fn run<R: Request>(repo: &Repo, request: R) -> Result<R::Answer> {
+    Ok(serde_json::from_value(perform(repo, &request.into())?)?)
+}
+
+/// Likewise, for a step that has come as JSON.
+pub fn perform(repo: &Repo, step: &Step) -> Result<Value> {
+    fn json(answer: Result<impl Serialize>) -> Result<Value> {
+        Ok(serde_json::to_value(answer?)?)
+    }
+    check(step)?;
+    let person = &Repository::new(repo)?;
+    match step {
+        Step::Inspect(step) => json(inspect::inspect(person, step)),
+        Step::Uncommitted(_) => json(inspect::uncommitted(person)),
+        Step::Pin(step) => json(receive::pin(person, step)),
+        Step::Unpin(step) => json(receive::unpin(person, step)),
+        Step::Open(step) => json(checkout::open(person, step)),
+        Step::Show(step) => json(checkout::show(person, step)),
+        Step::TakeStock(step) => json(checkout::take_stock(person, step)),
+        Step::Repair(step) => json(commit::repair(person, &step.dir, &step.task, &step.provided)),
+        Step::Pack(step) => json(commit::pack(person, step)),
+        Step::Receive(step) => json(receive::receive(person, step)),
+        Step::MergeTip(step) => json(merge::merge_tip(person, step)),
+        Step::Stack(step) => json(stack::stack(person, step)),
+        Step::Land(step) => json(land::land(person, step)),
+        Step::Look(step) => json(obstacle::look(person, step)),
+        Step::Adopt(step) => json(worktree::adopt(person, step)),
+    }
+}
+
+/// Nothing that git could read as an option or a pattern gets further than this.
+fn check(step: &Step) -> Result<()> {
+    fn of(work: &Work) -> [&String; 3] {
+        [&work.base, &work.head.id, &work.head.tree]
+    }
+    let (tasks, commits): (Vec<&String>, Vec<&String>) = match step {
+        Step::Inspect(_) | Step::Uncommitted(_) | Step::TakeStock(_) | Step::Unpin(Unpin::Except(_)) => return Ok(()),
+        Step::Pin(step) => (vec![&step.task], vec![]),
+        Step::Unpin(Unpin::Only(tasks)) => (tasks.iter().collect(), vec![]),
+        Step::Open(Open { task, start, .. }) => (vec![task], vec![start]),
+        Step::Show(Show { commit, .. }) => (vec![], vec![commit]),
+        Step::Repair(step) => (vec![&step.task], vec![]),
+        Step::Pack(Pack { task, bases, .. }) => (vec![task], bases.iter().collect()),
+        Step::Receive(Receive { task, parcel, .. }) => {
+            let inner = parcel.submodules.iter().map(|(_, commit)| commit);
+            (vec![task], inner.chain(&parcel.aside).chain(of(&parcel.work)).collect())
+        }
+        Step::MergeTip(MergeTip { task, tip, base, .. }) => (vec![task], vec![&tip.id, &tip.tree, base]),
+        Step::Stack(Stack { work, onto, .. }) => (vec![], onto.iter().map(|onto| &onto.id).chain(of(work)).collect()),
+        Step::Land(Land { from, run }) => {
+            let commits = run.iter().flat_map(|passed| passed.work.iter().flat_map(of).chain([&passed.commit]));
+            (run.iter().map(|passed| &passed.task).collect(), commits.chain(from).collect())
+        }
+        Step::Look(Look(works)) => (vec![], works.iter().flat_map(of).collect()),
+        Step::Adopt(step) => (step.task.iter().collect(), vec![]),
+    };
+    tasks.into_iter().try_for_each(|task| check_task_id(task)).map_err(Error::TaskId)?;
+    commits
+        .into_iter()
+        .find(|commit| !is_commit_id(commit))
+        .map_or(Ok(()), |commit| Err(Error::CommitId(commit.clone())))
+}

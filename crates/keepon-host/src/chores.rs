@@ -1,0 +1,89 @@
+//! The host's concurrent work, at most one of each.
+
+use std::collections::HashMap;
+
+use keepon_queue::Act;
+use keepon_store::{AgentId, Halt};
+use tokio::task::{AbortHandle, Id, JoinSet};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Chore {
+    Opening,
+    Agent(AgentId),
+    /// Of the session with this id.
+    Takeover(String),
+    /// Waits for the host of the session with this id to end.
+    Watch(String),
+    Queue(Act),
+    Check,
+    Notifications,
+    Roster,
+}
+
+pub(crate) enum Ended {
+    Well,
+    Halted(Halt),
+    Panicked(String),
+}
+
+#[derive(Default)]
+pub(crate) struct Chores {
+    tasks: JoinSet<Result<(), Halt>>,
+    running: HashMap<Chore, AbortHandle>,
+    names: HashMap<Id, Chore>,
+}
+
+impl Chores {
+    /// Starts `work`, unless this chore runs already.
+    pub fn ensure<F: Future<Output = Result<(), Halt>> + 'static>(&mut self, chore: Chore, work: impl FnOnce() -> F) {
+        if !self.has(&chore) {
+            let handle = self.tasks.spawn_local(work());
+            self.names.insert(handle.id(), chore.clone());
+            self.running.insert(chore, handle);
+        }
+    }
+
+    pub fn has(&self, chore: &Chore) -> bool {
+        self.running.contains_key(chore)
+    }
+
+    /// Whether any runs that a headless run waits for.
+    pub fn any_moves(&self) -> bool {
+        // A check that a task waits for holds the run through that task.
+        let is_aside = |chore: &Chore| {
+            matches!(chore, Chore::Roster | Chore::Notifications | Chore::Watch(_) | Chore::Queue(Act::Check { .. }))
+        };
+        !self.running.keys().all(is_aside)
+    }
+
+    pub fn acts(&self) -> impl Iterator<Item = &Act> {
+        self.running.keys().filter_map(|chore| if let Chore::Queue(act) = chore { Some(act) } else { None })
+    }
+
+    /// The chore is never polled again.
+    pub fn abort(&mut self, chore: &Chore) {
+        if let Some(handle) = self.running.remove(chore) {
+            self.names.remove(&handle.id());
+            handle.abort();
+        }
+    }
+
+    pub async fn abort_all(&mut self) {
+        self.tasks.shutdown().await;
+    }
+
+    /// Waits for the next to end; for ever, if none runs.
+    pub async fn next(&mut self) -> (Chore, Ended) {
+        while let Some(joined) = self.tasks.join_next_with_id().await {
+            let (id, ended) = match joined {
+                Ok((id, result)) => (id, result.map_or_else(Ended::Halted, |()| Ended::Well)),
+                Err(error) => (error.id(), Ended::Panicked(error.to_string())),
+            };
+            if let Some(chore) = self.names.remove(&id) {
+                self.running.remove(&chore);
+                return (chore, ended);
+            }
+        }
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,372 @@
+//! The host's own loop. It sleeps until a commit, a nudge, a deadline or the end of a chore, then runs one round.
+
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use keepon_agent::{Engine, Limits, Reached};
+use keepon_hooks::Event;
+use keepon_model::Provider;
+use keepon_queue::Act;
+use keepon_store::{
+    AgentId, Ending, Exit, Halt, Job, JobKind, JobStatus, Millis, OnAsk, Result, Session, Stage, State, Trouble,
+};
+use keepon_team::{Attendance, Team, apply_roster, awaited_hosts, follow_roster, take_over};
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::chores::{Chore, Chores, Ended};
+use crate::mirror::Mirror;
+use crate::place::Place;
+use crate::surroundings::HostSurroundings;
+use crate::{notifications, opening, run_check, upkeep, verdict};
+
+/// Timers stop while a laptop sleeps, so the wall clock is looked at this often.
+const MINUTE: Duration = Duration::from_secs(60);
+const MIRROR_DELAY: Duration = Duration::from_millis(400);
+/// How long a host that ends waits for git. What takes longer is collected by the next.
+const GIT_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Whoever makes one holds the session's lock.
+pub(crate) struct Host {
+    team: Rc<Team>,
+    surroundings: Rc<HostSurroundings>,
+    engine: Rc<Engine>,
+    chores: Chores,
+    mirror: Mirror,
+    stirred: Rc<Notify>,
+    /// An agent was stopped by a failure while a person watched, and goes on when the lead does.
+    stalled: bool,
+    mirror_failed: bool,
+}
+
+impl Host {
+    /// Brings in the teammates that the flags ask for. A refusal is a mistake in the flags or the settings.
+    pub async fn new(
+        surroundings: HostSurroundings,
+        place: &Place,
+        provider: Rc<dyn Provider>,
+        seed: u64,
+    ) -> Result<Self, Halt> {
+        let team = Rc::clone(&surroundings.team);
+        let (store, flags) = (Rc::clone(&team.store), team.flags()?);
+        surroundings
+            .toolbox
+            .check_names(flags.tools.as_deref().unwrap_or_default())
+            .map_err(keepon_store::Error::Refused)?;
+        if flags.team || flags.workers.is_some() || store.has_teammates(&team.session)? {
+            team.open_queue().await?;
+            store.write(|tx| apply_roster(&team, tx, &team.settings.agents))?;
+        }
+        let stirred = Rc::new(Notify::new());
+        let notify = Rc::clone(&stirred);
+        store.observe(move |change| {
+            if change.stirred {
+                notify.notify_one();
+            }
+        });
+        let mut host = Self {
+            engine: Rc::new(Engine::new(store, provider, &team.settings, seed)),
+            surroundings: Rc::new(surroundings),
+            mirror: Mirror::new(place.project.main(), &team.session),
+            chores: Chores::default(),
+            team,
+            stirred,
+            stalled: false,
+            mirror_failed: false,
+        };
+        host.chore(Chore::Opening, async |team| opening::open(&team).await);
+        if flags.team {
+            let place = place.clone();
+            host.chore(Chore::Roster, async move |team| Ok(follow_roster(&team, &place.env, place.files()).await?));
+        }
+        Ok(host)
+    }
+
+    /// Notified when another process has changed the store.
+    pub fn doorbell(&self) -> Rc<Notify> {
+        Rc::clone(&self.stirred)
+    }
+
+    /// Runs the session until it ends or `stop` resolves, and stores how it ended. Dropping the future is a kill.
+    pub async fn run(mut self, stop: impl Future<Output = Ending>) -> Ending {
+        let ending = tokio::select! {
+            biased;
+            ending = stop => ending,
+            ending = self.serve() => ending,
+        };
+        self.chores.abort_all().await;
+        match self.close(&ending).await {
+            Err(halt) if ending.exit == Exit::Done => halt.into_ending(),
+            _ => ending,
+        }
+    }
+
+    async fn serve(&mut self) -> Ending {
+        let ending = match self.rounds().await {
+            Ok(ending) | Err(Halt::End(ending)) => ending,
+            Err(halt) => halt.into_ending(),
+        };
+        if ending.exit == Exit::Limit && matches!(self.reached(), Some(Reached::Cost { .. } | Reached::Steps(_))) {
+            self.engine.requests_settled().await;
+        }
+        ending
+    }
+
+    async fn rounds(&mut self) -> Result<Ending, Halt> {
+        let (mut next_minute, mut mirror_due, mut mirror_delay) = (Instant::now() + MINUTE, None, MIRROR_DELAY);
+        let mut timer = pin!(sleep_until(next_minute));
+        loop {
+            let mut wake = next_minute;
+            let round = match self.chores.has(&Chore::Opening) {
+                true => self.unless_halted(&self.team.store.session(&self.team.session)?, None),
+                false => self.round()?,
+            };
+            match round {
+                Ok(Some(time)) => wake = wake.min(Instant::now() + self.until(time)),
+                Ok(None) => {}
+                Err(ending) => return Ok(ending),
+            }
+            timer.as_mut().reset(wake.min(mirror_due.unwrap_or(wake)));
+            tokio::select! {
+                biased;
+                (chore, ended) = self.chores.next() => self.ended(chore, ended)?,
+                () = self.stirred.notified() => drop(mirror_due.get_or_insert(Instant::now() + mirror_delay)),
+                () = &mut timer => {}
+            }
+            if mirror_due.take_if(|due| *due <= Instant::now()).is_some() {
+                let began = Instant::now();
+                self.update_mirror()?;
+                // A huge board must not keep the host busy with writing it out.
+                mirror_delay = MIRROR_DELAY.max(began.elapsed() * 5);
+            }
+            if next_minute <= Instant::now() {
+                next_minute = Instant::now() + MINUTE;
+                self.every_minute()?;
+                self.update_mirror()?;
+            }
+        }
+    }
+
+    fn until(&self, time: Millis) -> Duration {
+        Duration::from_millis((time - self.team.store.now()).clamp(1, 60_000) as u64)
+    }
+
+    /// Returns when the next round is due, or that the run is over.
+    fn round(&mut self) -> Result<Result<Option<Millis>, Ending>> {
+        let team = Rc::clone(&self.team);
+        let (store, is_branch_busy) = (&team.store, self.chores.acts().any(|act| matches!(act, Act::Branch(_))));
+        let upkeep::Round { session, cut, dismissing, next, board_version, acts } =
+            store.write(|tx| upkeep::round(&team, tx, is_branch_busy))?;
+        if let Some(ending) = session.halt {
+            return Ok(Err(ending));
+        }
+        cut.into_iter().for_each(|agent| self.chores.abort(&Chore::Agent(agent)));
+        if dismissing {
+            self.engine.announce_dismissal();
+        }
+        let jobs = team.commands.jobs.attend(&session.id)?;
+        self.follow_queue(acts);
+        self.start_chores(&session)?;
+        if team.attendance != Attendance::Headless {
+            return Ok(Ok(next));
+        }
+        if !self.can_move(&session, &jobs)? {
+            let ending = verdict::ending(&team, &session)?;
+            // Another process has just added a task or sent mail, so that verdict is out of date.
+            if store.board_version()? != board_version || !store.working_agents(&session.id)?.is_empty() {
+                self.stirred.notify_one();
+                return Ok(Ok(next));
+            }
+            if ending.exit != Exit::Done || !run_check::is_due(store, &session)? {
+                return Ok(Err(ending));
+            }
+            self.chore(Chore::Check, async |team| run_check::run(&team, &team.store.lead(&team.session)?).await);
+        }
+        Ok(self.unless_halted(&session, next))
+    }
+
+    /// Ends a run that was told to stop or is out of time, and else wakes by the time that it will be.
+    fn unless_halted(&self, session: &Session, next: Option<Millis>) -> Result<Option<Millis>, Ending> {
+        session.halt.clone().map_or(Ok(()), Err)?;
+        let limit = Limits::new(&session.flags, &self.team.settings.limits)
+            .max_time
+            .filter(|_| self.team.attendance == Attendance::Headless);
+        let (Some(limit), now) = (limit, self.team.store.now()) else { return Ok(next) };
+        match limit - session.meter.at(session.kind, now).elapsed {
+            ..=0 => Err(Ending::new(Exit::Limit, Reached::Time(limit).to_string())),
+            left => Ok(next.into_iter().chain([now + left]).min()),
+        }
+    }
+
+    fn start_chores(&mut self, session: &Session) -> Result<()> {
+        let store = Rc::clone(&self.team.store);
+        if self.stalled && store.lead(&session.id)?.state == State::Working {
+            self.stalled = false;
+            store.write(|tx| opening::wake_stalled(tx, &session.id))?;
+        }
+        for id in store.working_agents(&session.id)? {
+            let (engine, around) = (&self.engine, &self.surroundings);
+            self.chores.ensure(Chore::Agent(id), || {
+                let (engine, around) = (Rc::clone(engine), Rc::clone(around));
+                async move { engine.drive(&*around, id).await }
+            });
+        }
+        if store.has_teammates(&session.id)? {
+            store.other_holders(&session.id)?.into_iter().try_for_each(|other| self.attend_to(other))?;
+        }
+        if self.team.hooks.has(Event::Notification) && notifications::are_due(&self.team)? {
+            self.chore(Chore::Notifications, async |team| notifications::notify(&team).await);
+        }
+        Ok(())
+    }
+
+    /// Takes over from another session once it has no host. A kill sends no nudge, so a live host's lock is waited for.
+    fn attend_to(&mut self, other: String) -> Result<()> {
+        let (watch, takeover) = (Chore::Watch(other.clone()), Chore::Takeover(other.clone()));
+        if self.chores.has(&watch) || self.chores.has(&takeover) {
+            return Ok(());
+        }
+        match self.team.store.host_of(&other)? {
+            None => self.chore(takeover, async move |team| take_over(&team, &other, None).await),
+            Some(_) => self.chore(watch, async move |team| {
+                let ((ended, end), wait) = (oneshot::channel(), team.store.waiter_for_no_host(&other));
+                std::thread::spawn(move || ended.send(wait()));
+                Ok(end.await.unwrap_or(Ok(()))?)
+            }),
+        }
+        Ok(())
+    }
+
+    /// Starts the acts that the queue wants, and drops those that it no longer does.
+    fn follow_queue(&mut self, wanted: Vec<Act>) {
+        let Some(queue) = self.team.queue() else { return };
+        let is_over = |act: &&Act| !matches!(act, Act::Branch(_)) && !wanted.contains(act);
+        for act in self.chores.acts().filter(is_over).cloned().collect::<Vec<_>>() {
+            self.chores.abort(&Chore::Queue(act));
+        }
+        for act in wanted {
+            let queue = Rc::clone(queue);
+            self.chores.ensure(Chore::Queue(act.clone()), || async move { queue.perform(act).await });
+        }
+    }
+
+    fn chore(&mut self, chore: Chore, work: impl AsyncFnOnce(Rc<Team>) -> Result<(), Halt> + 'static) {
+        let team = Rc::clone(&self.team);
+        self.chores.ensure(chore, || async move { work(team).await });
+    }
+
+    /// Whether anything can still happen without a person, or the run has been told to wait for one.
+    fn can_move(&self, session: &Session, jobs: &[Job]) -> Result<bool> {
+        let (store, id) = (&self.team.store, &session.id);
+        if self.chores.any_moves() || jobs.iter().any(Job::holds_the_run) || !store.agents_to_stop(id)?.is_empty() {
+            return Ok(true);
+        }
+        for owner in store.schedules(Some(id))?.iter().filter_map(|schedule| schedule.agent) {
+            if store.pending_calls(owner)?.is_empty() {
+                return Ok(true);
+            }
+        }
+        let rows = store.queue_of(id)?;
+        if rows.iter().any(|row| row.stage.moves()) {
+            return Ok(true);
+        }
+        let waits_for_people = session.flags.on_ask == Some(OnAsk::Wait);
+        if !store.open_approvals(Some(id))?.is_empty() {
+            return Ok(waits_for_people);
+        }
+        if rows.iter().any(|row| matches!(row.stage, Stage::Waiting { .. })) {
+            // Another host may be waiting for that task, so it is not waited for in turn.
+            return Ok(waits_for_people || store.next_request_deadline(id)?.is_some());
+        }
+        Ok(store.next_request_deadline(id)?.is_some() || !awaited_hosts(store, id)?.is_empty())
+    }
+
+    fn ended(&mut self, chore: Chore, ended: Ended) -> Result<(), Halt> {
+        let store = &self.team.store;
+        match (ended, chore) {
+            (Ended::Well, _) => Ok(()),
+            (Ended::Halted(Halt::End(ending)), Chore::Agent(id)) if self.team.attendance == Attendance::Interactive => {
+                self.stalled = true;
+                Ok(store.write(|tx| {
+                    tx.note(&tx.agent(id)?, format!("{}\nSend a message to try again.", ending.why))?;
+                    tx.set_state(id, State::Waiting, Some("a message from you"))
+                })?)
+            }
+            (Ended::Halted(halt), _) => Err(halt),
+            (Ended::Panicked(what), Chore::Agent(id)) => self.recover(id, &what),
+            (Ended::Panicked(what), _) => Err(Halt::failed(format!("a bug in keepon: {what}"))),
+        }
+    }
+
+    /// A panic costs one agent its turn. A second one, in ending that turn, ends the run.
+    fn recover(&self, id: AgentId, what: &str) -> Result<(), Halt> {
+        let (store, why) = (&self.team.store, format!("a bug in keepon: {what}"));
+        if store.agent(id)?.trouble.is_some() {
+            return Err(Halt::failed(why));
+        }
+        Ok(store.write(|tx| {
+            tx.cancel_calls(id, &format!("Interrupted by {why}"))?;
+            tx.abandon_turn(id, &Trouble { why, limit: false })
+        })?)
+    }
+
+    fn every_minute(&self) -> Result<()> {
+        self.team.queue().inspect(|queue| queue.retry_waiting());
+        self.team.store.write(|tx| {
+            // So that a kill does not give the time back.
+            if Limits::new(&tx.flags(&self.team.session)?, &self.team.settings.limits).max_time.is_some() {
+                tx.read_meter(&self.team.session)?;
+            }
+            tx.follow_clock_back()
+        })
+    }
+
+    fn reached(&self) -> Option<Reached> {
+        let store = &self.team.store;
+        let session = store.session(&self.team.session).ok()?;
+        Limits::new(&session.flags, &self.team.settings.limits).reached(&session.meter.at(session.kind, store.now()))
+    }
+
+    /// The files are only views, so one that cannot be written earns a line and stops nothing.
+    fn update_mirror(&mut self) -> Result<()> {
+        let store = &self.team.store;
+        match self.mirror.update(store) {
+            Err(error) if !std::mem::replace(&mut self.mirror_failed, true) => store.write(|tx| {
+                tx.note(
+                    &tx.lead(&self.team.session)?,
+                    format!("the files under .team/ cannot be kept current: {error}"),
+                )
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    async fn close(&mut self, ending: &Ending) -> Result<(), Halt> {
+        let team = Rc::clone(&self.team);
+        let (store, id) = (&team.store, &team.session);
+        let is_out_of_time = ending.exit == Exit::Limit && matches!(self.reached(), Some(Reached::Time(_)));
+        let stop_all = is_out_of_time || matches!(ending.exit, Exit::Interrupted | Exit::Stopped);
+        let (git, mut jobs): (Vec<_>, Vec<_>) =
+            store.live_jobs(id)?.into_iter().partition(|job| job.kind == JobKind::Git);
+        jobs.retain(|job| stop_all || job.doomed || job.status != JobStatus::Running || job.kind == JobKind::Service);
+        let doomed = store
+            .write(|tx| jobs.iter().filter(|job| job.kind == JobKind::Service).try_for_each(|job| tx.doom_job(job.id)));
+        // They are stopped even if the store can no longer be written.
+        team.commands.jobs.stop(&jobs).await?;
+        doomed?;
+        if let Some(queue) = team.queue() {
+            queue.close().await?;
+        }
+        timeout(GIT_PATIENCE, team.commands.jobs.stop(&git)).await.unwrap_or(Ok(()))?;
+        self.update_mirror()?;
+        let lead = store.lead(id)?;
+        let has_finished = lead.phase == keepon_store::Phase::Idle;
+        let text = if has_finished { keepon_agent::last_text(store, lead.id)? } else { String::new() };
+        store.write(|tx| tx.close_session(id, ending, &text))?;
+        if team.hooks.has(Event::Notification) && !stop_all || is_out_of_time {
+            notifications::notify(&team).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,304 @@
+//! From flags to a running host. Whatever is wrong with the settings comes out here, before any model call.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+
+use keepon_commands::{Commands, mode_of};
+use keepon_guard::Rules;
+use keepon_hooks::Hooks;
+use keepon_mcp::Servers;
+use keepon_model::{Http, Provider};
+use keepon_queue::{Executor, JobExecutor};
+use keepon_settings::{Loaded, Settings};
+use keepon_skills::Library;
+use keepon_store::{Bell, Ending, Exit, Flags, Halt, HostLock, Listener, News, Session, SessionKind, Store, Tx};
+use keepon_team::{Attendance, Team, TeamParts};
+use keepon_tools::{HookRunner, Models, Permissions, Roles, Toolbox};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::sync::Notify;
+
+use crate::cron_tools::cron_tools;
+use crate::error::Error;
+use crate::host::Host;
+use crate::place::Place;
+use crate::prompt::Prompter;
+use crate::surroundings::{HostSurroundings, Watcher};
+
+pub struct Request<'a> {
+    pub place: &'a Place,
+    pub resume: Resume,
+    /// Those that were given. A session that goes on keeps its others.
+    pub flags: Flags,
+    pub prompt: Option<String>,
+    pub attendance: Attendance,
+    pub watcher: Watcher,
+}
+
+/// Which session to host. `serve` always goes on with its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Resume {
+    No,
+    Newest,
+    /// An id, or the start of one.
+    Session(String),
+}
+
+/// What a host reaches the world through. The simulation has its own of each.
+pub struct Backends {
+    pub store: Rc<Store>,
+    pub provider: Rc<dyn Provider>,
+    /// `None` runs git and the queue's checks as jobs.
+    pub executor: Option<Rc<dyn Executor>>,
+    pub seed: u64,
+}
+
+impl Backends {
+    pub fn real(place: &Place) -> Result<Self, Error> {
+        keepon_jobs::raise_open_files_limit();
+        Ok(Self {
+            store: Rc::new(place.store()?),
+            provider: Rc::new(Http::new()),
+            executor: None,
+            seed: fastrand::u64(..),
+        })
+    }
+}
+
+pub struct Launched {
+    pub store: Rc<Store>,
+    pub settings: Rc<Settings>,
+    pub session: String,
+    /// The newest event from before this host.
+    pub first_event: i64,
+    pub warnings: Vec<String>,
+    host: Host,
+    servers: Rc<Servers>,
+    bell: Bell,
+    lock: HostLock,
+}
+
+/// Runs `work` on the one thread that all agents share.
+pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, work);
+    // A search must not hold up the exit.
+    runtime.shutdown_background();
+    Ok(outcome)
+}
+
+pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched, Error> {
+    let Request { place, resume, flags: given, prompt, attendance, watcher } = request;
+    let Backends { store, provider, executor, seed } = backends;
+    let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, &resume, attendance)?);
+    let place = &place.of(earlier.as_ref())?;
+    let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given };
+    let kept = earlier.as_ref().map(|session| session.flags.clone());
+    let mut flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
+    let loaded = settings(place, &store, &mut flags)?;
+    let (configs, mcp_warnings) = place.mcp_servers(&loaded);
+    let Parts { commands, permissions, hooks, roles, warnings } = Parts::new(place, &store, loaded, &flags)?;
+    let prompt = prompt.map(|text| expand_command(&roles.library, text)).transpose()?;
+
+    let (bell, settings) = (store.listen(Listener::Host)?, Rc::clone(&commands.settings));
+    let opened = store.write(|tx| open(tx, place, &flags, earlier, attendance, prompt))?;
+    let (servers, failures) = Servers::start(configs, &place.project.checkout, &settings.key_variables()).await;
+    let servers = Rc::new(servers);
+    let team = Rc::new(Team::new(TeamParts {
+        session: opened.session.clone(),
+        attendance,
+        commands: Rc::clone(&commands),
+        hooks: Rc::clone(&hooks),
+        roles: Rc::clone(&roles),
+        executor: executor.unwrap_or_else(|| Rc::new(JobExecutor(Rc::clone(&commands)))),
+        has_mcp_tools: !servers.tools().is_empty(),
+    }));
+    let tools = [
+        keepon_tools::tools(&commands, &permissions, &roles),
+        keepon_team::board_tools(&team),
+        cron_tools(attendance),
+        keepon_team::team_tools(&team),
+        keepon_tools::mcp_tools(&servers),
+    ];
+    let surroundings = HostSurroundings {
+        toolbox: Toolbox::new(permissions, hooks, tools.concat()),
+        prompter: Prompter::new(Rc::clone(&roles.library), place.env.config_dir()?),
+        models: Rc::clone(&roles.models),
+        team,
+        watcher,
+    };
+    match Host::new(surroundings, place, provider, seed).await {
+        Ok(host) => {
+            let (Opened { session, lock, .. }, warnings) = (opened, [warnings, mcp_warnings, failures].concat());
+            Ok(Launched { store, settings, session, first_event, warnings, host, servers, bell, lock })
+        }
+        Err(Halt::Store(keepon_store::Error::Refused(why))) => {
+            opened.undo(&store, &why)?;
+            Err(Error::Usage(why))
+        }
+        Err(halt) => Err(Error::Failed(halt.to_string())),
+    }
+}
+
+/// What follows from the settings alone, before there is a session.
+struct Parts {
+    commands: Rc<Commands>,
+    permissions: Rc<Permissions>,
+    hooks: Rc<HookRunner>,
+    roles: Rc<Roles>,
+    /// A line for each file that is passed over.
+    warnings: Vec<String>,
+}
+
+impl Parts {
+    fn new(place: &Place, store: &Rc<Store>, loaded: Loaded, flags: &Flags) -> Result<Self, Error> {
+        let (folders, settings, env) = (place.folders()?, Rc::new(loaded.settings), &place.env);
+        let rules = Rules::parse(&loaded.rules, &folders.home).map_err(Error::usage)?;
+        let (hooks, hook_warnings) = Hooks::parse(&loaded.hooks).map_err(Error::usage)?;
+        let (library, library_warnings) = Library::discover(&folders.home, &folders.project.checkout);
+        let models = Models::new(Rc::clone(&settings), env.clone());
+        models.get(flags, None).map_err(Error::usage)?;
+        if let Some(fallback) = &settings.fallback_model {
+            models.get(flags, Some(fallback)).map_err(|error| Error::usage(format!("fallback_model: {error}")))?;
+        }
+        let mode = mode_of(flags, &settings).map_err(Error::usage)?;
+        let commands = Rc::new(Commands::new(Rc::clone(store), settings, env.clone(), folders));
+        let permissions = Permissions::new(Rc::clone(&commands), env, rules)?;
+        let exposed = Vec::from_iter(permissions.exposed_store(env, mode));
+        Ok(Self {
+            permissions: Rc::new(permissions),
+            hooks: Rc::new(HookRunner::new(Rc::clone(&commands), hooks)),
+            roles: Rc::new(Roles { library: Rc::new(library), models: Rc::new(models) }),
+            warnings: [loaded.warnings, hook_warnings, library_warnings, exposed].concat(),
+            commands,
+        })
+    }
+}
+
+/// `--trust` holds for the rest of a session, but only while the project's files ask for the same things.
+fn settings(place: &Place, store: &Store, flags: &mut Flags) -> Result<Loaded, Error> {
+    if flags.trust || flags.trusted.is_some() {
+        let all = place.settings(store, true)?;
+        flags.trust |= flags.trusted.as_ref() == Some(&all.gated.digest);
+        if flags.trust {
+            flags.trusted = Some(all.gated.digest.clone());
+            return Ok(all);
+        }
+    }
+    place.settings(store, false)
+}
+
+fn earlier_session(
+    place: &Place,
+    store: &Store,
+    resume: &Resume,
+    attendance: Attendance,
+) -> Result<Option<Session>, Error> {
+    let kind = kind_of(attendance);
+    let session = match resume {
+        Resume::Session(id) => Some(place.session(store, Some(id))?),
+        Resume::No if kind == SessionKind::Run => return Ok(None),
+        Resume::No | Resume::Newest => store.newest_session(kind)?,
+    };
+    match session {
+        None if kind == SessionKind::Run => {
+            Err(Error::usage("this project has no session to continue. Start one with `keepon run PROMPT`"))
+        }
+        Some(Session { id, kind: other, .. }) if other != kind => {
+            Err(Error::usage(format!("session {id} goes on with `keepon {other} --resume {id}`")))
+        }
+        session => Ok(session),
+    }
+}
+
+/// `/name arguments` stands for one of the user's commands or skills, if there is one of that name.
+fn expand_command(library: &Library, prompt: String) -> Result<String, Error> {
+    let Some(line) = prompt.trim().strip_prefix('/') else { return Ok(prompt) };
+    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    match library.skill(name) {
+        Some(skill) if skill.user_invocable => library.expand(name, arguments.trim()).map_err(Error::usage),
+        _ => Ok(prompt),
+    }
+}
+
+/// A session that this process has locked.
+struct Opened {
+    session: String,
+    lock: HostLock,
+    /// `None` for a new session.
+    old_flags: Option<Flags>,
+    prompt: Option<i64>,
+}
+
+/// All in one transaction: a kill cannot part a session from its prompt, a `keepon stop` that sees the lock comes after
+/// the opening, which clears old ones, and two `serve` that start together get the same session.
+fn open(
+    tx: &Tx,
+    place: &Place,
+    flags: &Flags,
+    earlier: Option<Session>,
+    attendance: Attendance,
+    prompt: Option<String>,
+) -> keepon_store::Result<Opened> {
+    let kind = kind_of(attendance);
+    let (session, old_flags) = match if kind == SessionKind::Serve { tx.newest_session(kind)? } else { earlier } {
+        Some(session) => (session.id, Some(session.flags)),
+        None => (tx.create_session(kind, &place.cwd, flags)?.id, None),
+    };
+    let lock = tx.lock_session(&session)?;
+    tx.open_session(&session, &place.cwd)?;
+    tx.set_flags(&session, flags)?;
+    let prompt = prompt.map(|text| tx.post(tx.lead(&session)?.id, &News::prompt(text))).transpose()?;
+    Ok(Opened { session, lock, old_flags, prompt })
+}
+
+fn kind_of(attendance: Attendance) -> SessionKind {
+    if attendance == Attendance::Standing { SessionKind::Serve } else { SessionKind::Run }
+}
+
+impl Opened {
+    /// The host has refused the flags, so neither they nor the prompt are kept.
+    fn undo(self, store: &Store, why: &str) -> keepon_store::Result<()> {
+        store.write(|tx| {
+            drop(self.lock);
+            let Some(flags) = &self.old_flags else { return tx.delete_session(&self.session) };
+            self.prompt.map_or(Ok(()), |letter| tx.discard(letter))?;
+            tx.set_flags(&self.session, flags)?;
+            tx.close_session(&self.session, &Ending::new(Exit::Failed, why), "")
+        })?;
+        if self.old_flags.is_none() {
+            let _ = std::fs::remove_dir_all(store.jobs_folder(&self.session));
+        }
+        Ok(())
+    }
+}
+
+impl Launched {
+    /// Hosts the session until it ends or `stop` resolves.
+    pub async fn run(self, stop: impl Future<Output = Ending>) -> Ending {
+        let Self { host, servers, bell, lock, .. } = self;
+        let nudges = relay(&bell, host.doorbell());
+        let deaf = async {
+            let error = nudges.await.err().map(|error| error.to_string()).unwrap_or_default();
+            Ending::new(Exit::Failed, format!("cannot listen for other keepon commands: {error}"))
+        };
+        let ending = host
+            .run(async {
+                tokio::select! { ending = stop => ending, ending = deaf => ending }
+            })
+            .await;
+        servers.shutdown().await;
+        drop(lock);
+        ending
+    }
+}
+
+async fn relay(bell: &Bell, doorbell: Rc<Notify>) -> io::Result<()> {
+    let mut fifo = pipe::Receiver::from_owned_fd(bell.as_fd().try_clone_to_owned()?)?;
+    loop {
+        if fifo.read(&mut [0; 512]).await? > 0 {
+            doorbell.notify_one();
+        }
+    }
+}

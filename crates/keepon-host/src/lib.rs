@@ -1,0 +1,27 @@
+//! The host of a session: it runs the agents, and turns the board, the queue, the clock and mail into news for them.
+//!
+//! Every front end, and the simulation, starts one with [`launch`].
+
+mod chores;
+mod cron_tools;
+mod error;
+mod host;
+mod launch;
+mod mirror;
+mod notifications;
+mod opening;
+mod place;
+mod prompt;
+mod restate;
+mod run_check;
+mod schedules;
+mod surroundings;
+mod turn_end;
+mod upkeep;
+mod verdict;
+
+pub use error::Error;
+pub use keepon_team::Attendance;
+pub use launch::{Backends, Launched, Request, Resume, block_on, launch};
+pub use place::{Place, TRUST};
+pub use surroundings::Watcher;

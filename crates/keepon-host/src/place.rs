@@ -1,0 +1,109 @@
+//! Where a command runs: its environment, its project, and the project's store and settings.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use keepon_commands::Folders;
+use keepon_git::Project;
+use keepon_mcp::ServerConfig;
+use keepon_settings::{Env, Loaded, ProjectFiles, Trust};
+use keepon_store::{Session, Store, SystemClock};
+
+use crate::error::Error;
+
+/// The project fact that holds the digest of what `keepon trust` allowed.
+pub const TRUST: &str = "trust";
+
+#[derive(Clone)]
+pub struct Place {
+    pub env: Env,
+    pub cwd: PathBuf,
+    pub project: Project,
+}
+
+impl Place {
+    pub fn find() -> Result<Self, Error> {
+        let lost = |cause| Error::usage(format!("cannot use the current folder: {cause}. Change to the project's"));
+        let cwd = std::env::current_dir().map_err(lost)?;
+        Ok(Self { env: Env::current(), project: Project::find(&cwd).map_err(lost)?, cwd })
+    }
+
+    pub fn state_folder(&self) -> Result<PathBuf, Error> {
+        Ok(self.env.state_dir()?.join(Store::folder_name(&self.project.root)))
+    }
+
+    pub fn folders(&self) -> Result<Folders, Error> {
+        let data = self.env.data_dir()?.join(Store::folder_name(&self.project.root));
+        Ok(Folders { project: self.project.clone(), start: self.cwd.clone(), data, home: self.env.home()? })
+    }
+
+    pub fn store(&self) -> Result<Store, Error> {
+        let store = Store::open(&self.state_folder()?, Rc::new(SystemClock))?;
+        // A host adds the keys of the providers that the settings name.
+        let variables = keepon_settings::Settings::default().key_variables();
+        store.hide(variables.iter().filter_map(|name| self.env.get(name)).map(String::from));
+        Ok(store)
+    }
+
+    /// The MCP servers that the settings name, and a warning for each entry that is wrong.
+    pub fn mcp_servers(&self, loaded: &Loaded) -> (Vec<ServerConfig>, Vec<String>) {
+        keepon_mcp::configure(&loaded.mcp, &|name| self.env.get(name).map(String::from))
+    }
+
+    pub fn files(&self) -> ProjectFiles<'_> {
+        ProjectFiles { checkout: &self.project.checkout, main: self.project.main() }
+    }
+
+    /// A session goes on where it began, wherever in the project it is resumed from.
+    pub fn of(&self, session: Option<&Session>) -> Result<Self, Error> {
+        match session.map(|session| &session.folder).filter(|folder| **folder != self.cwd && folder.is_dir()) {
+            Some(began) => match Project::find(began) {
+                Ok(project) => Ok(Self { env: self.env.clone(), cwd: began.clone(), project }),
+                Err(cause) => {
+                    Err(Error::Failed(format!("cannot use {}, where the session began: {cause}", began.display())))
+                }
+            },
+            None => Ok(self.clone()),
+        }
+    }
+
+    pub fn settings(&self, store: &Store, trust_all: bool) -> Result<Loaded, Error> {
+        let trust = match trust_all {
+            true => Trust::All,
+            false => Trust::Digest(store.project_fact::<Option<String>>(TRUST)?.flatten()),
+        };
+        Ok(keepon_settings::load(&self.env, self.files(), trust)?)
+    }
+
+    /// The session with this id or the start of it, else the one that has a host, else the newest.
+    pub fn session(&self, store: &Store, given: Option<&str>) -> Result<Session, Error> {
+        self.session_if_any(store, given)?
+            .ok_or_else(|| Error::Failed("this project has no session yet. Start one with `keepon run PROMPT`".into()))
+    }
+
+    pub fn session_if_any(&self, store: &Store, given: Option<&str>) -> Result<Option<Session>, Error> {
+        let all = store.sessions()?;
+        let mut fitting = Vec::new();
+        for session in &all {
+            let fits = match given {
+                Some(start) => session.id.starts_with(start),
+                None => store.host_of(&session.id)?.is_some(),
+            };
+            fitting.extend(fits.then_some(session));
+        }
+        match (fitting.as_slice(), given) {
+            ([one], _) => Ok(Some((*one).clone())),
+            ([], None) => Ok(all.first().cloned()),
+            ([], Some(id)) => Err(Error::usage(format!(
+                "this project has no session `{id}`; `keepon sessions` lists those that it has"
+            ))),
+            (_, Some(id)) => Err(several(format!("several sessions begin with `{id}`; give more of the id"), &fitting)),
+            (_, None) => Err(several("several sessions have a host; pick one with --session ID".into(), &fitting)),
+        }
+    }
+}
+
+fn several(problem: String, sessions: &[&Session]) -> Error {
+    let line = |session: &&Session| format!("\n  {}  {}  {}", session.id, session.kind, session.title);
+    Error::usage(format!("{problem}:{}", sessions.iter().take(20).map(line).collect::<String>()))
+}

@@ -1,0 +1,140 @@
+//! The system prompt, assembled from sections. It is stored at an agent's first request and never changes.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use keepon_commands::Commands;
+use keepon_model::ToolSpec;
+use keepon_settings::Mode;
+use keepon_skills::Library;
+use keepon_store::{Agent, Halt, Kind};
+use keepon_team::{Team, introduce, leads};
+
+const MAX_NOTES: usize = 200;
+const MOST_NAMED: usize = 16;
+
+pub(crate) struct Prompter {
+    library: Rc<Library>,
+    /// Where the person's own instructions are.
+    config: PathBuf,
+    /// So that a broken file earns one line, and not one for each agent.
+    warned: RefCell<HashSet<String>>,
+}
+
+impl Prompter {
+    pub fn new(library: Rc<Library>, config: PathBuf) -> Self {
+        Self { library, config, warned: RefCell::default() }
+    }
+
+    pub fn compose(&self, team: &Team, agent: &Agent, tools: &[ToolSpec]) -> Result<String, Halt> {
+        let commands = &*team.commands;
+        let has = |name: &str| tools.iter().any(|tool| tool.name == name);
+        let part = match agent.kind {
+            Kind::Lead | Kind::Firing if has("spawn_teammate") => include_str!("prompt/lead.md"),
+            Kind::Teammate => include_str!("prompt/teammate.md"),
+            _ => "",
+        };
+        let sections = [
+            identity(agent),
+            include_str!("prompt/working.md").into(),
+            part.into(),
+            if leads(agent) { teammates(commands, agent)? } else { String::new() },
+            environment(commands, agent)?,
+            if has("load_skill") || has("subagent") { self.library.prompt_section() } else { String::new() },
+            notes(commands),
+            self.instructions(commands, agent)?,
+        ];
+        Ok(sections
+            .iter()
+            .map(|section| section.trim())
+            .filter(|section| !section.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n"))
+    }
+
+    fn instructions(&self, commands: &Commands, agent: &Agent) -> Result<String, Halt> {
+        let (found, mut warnings) = keepon_skills::instructions(
+            &commands.folders.home,
+            &self.config,
+            &commands.folders.project.checkout,
+            &commands.folders.start,
+        );
+        warnings.retain(|warning| self.warned.borrow_mut().insert(warning.clone()));
+        if !warnings.is_empty() {
+            commands.store.write(|tx| warnings.iter().try_for_each(|warning| tx.note(agent, warning)))?;
+        }
+        Ok(found
+            .iter()
+            .map(|file| format!("# Instructions from {}\n{}\n\n", file.path.display(), file.text.trim()))
+            .collect())
+    }
+}
+
+fn identity(agent: &Agent) -> String {
+    let profile = &agent.profile;
+    let mut lines = vec![format!("You are a coding agent, run by keepon.\nYour name is {}.", agent.name)];
+    lines.extend((!profile.role.is_empty()).then(|| format!("Your role: {}", profile.role)));
+    lines.extend(
+        (!profile.capabilities.is_empty()).then(|| format!("Your capabilities: {}", profile.capabilities.join(", "))),
+    );
+    lines.extend(
+        profile.plan_approval.then(|| "For each task you can only read until submit_plan has been approved.".into()),
+    );
+    lines.extend(match agent.kind {
+        Kind::Subagent => {
+            Some("Another agent gave you one job. It sees only your last text, so put all that it needs there.".into())
+        }
+        Kind::Firing => Some("A schedule started you, with nobody watching. Its next firing starts afresh and sees only your last text, so \
+             put there what it must know. No <team_update> reaches you: to wait for a teammate, give it a prompt.".into()),
+        Kind::Lead | Kind::Teammate => None,
+    });
+    lines.push(profile.instructions.clone());
+    lines.join("\n")
+}
+
+/// Those that flags and settings have started, which a model could not know of.
+fn teammates(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
+    let present = commands.store.present_agents(&agent.session)?;
+    let members = present.iter().filter(|other| other.kind == Kind::Teammate && !other.dismissed);
+    let names: Vec<_> = members.take(MOST_NAMED).map(introduce).collect();
+    Ok(match names.as_slice() {
+        [] => String::new(),
+        names => format!("You have teammates already, who take ready tasks. Among them: {}.", names.join("; ")),
+    })
+}
+
+fn environment(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
+    // A teammate's folder changes with its task, and its assignments name it.
+    let folder =
+        if agent.kind == Kind::Subagent { commands.workplace(agent)?.cwd } else { commands.folders.start.clone() };
+    let label = if agent.kind == Kind::Teammate {
+        "Working folder, unless an assignment names another"
+    } else {
+        "Working folder"
+    };
+    let git = if commands.folders.project.git_dir.is_some() { "a git repository" } else { "not a git repository" };
+    // In UTC, since finding the local zone would delay the first request.
+    let now = jiff::Timestamp::from_millisecond(commands.store.now()).unwrap_or_default();
+    let mode = match commands.mode(&agent.session)? {
+        Mode::Plan => "\nYou can only read for now: look, then answer with a plan.",
+        Mode::Ask | Mode::Auto | Mode::Bypass => "",
+    };
+    let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
+    Ok(format!("# Environment\n{label}: {folder} ({git})\nSystem: {system}\nYou started on {date}.{mode}"))
+}
+
+fn notes(commands: &Commands) -> String {
+    let notes = keepon_skills::notes(&commands.folders.notes());
+    let lines: String = notes
+        .iter()
+        .take(MAX_NOTES)
+        .map(|note| format!("\n- {}: {} ({})", note.name, note.description, note.path.display()))
+        .collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("# Notes from earlier sessions\nRead one when it bears on your work.{lines}")
+    }
+}

@@ -1,0 +1,59 @@
+//! The clock's part: it puts due prompts into inboxes, and in `serve` makes a fresh agent for each firing.
+
+use keepon_store::{Agent, Db, Kind, Millis, NewAgent, News, Profile, Result, Schedule, SessionKind, State, Tx};
+use keepon_team::{Attendance, BRIEF, Team};
+
+pub(crate) fn is_served(db: &Db) -> Result<bool> {
+    let Some(session) = db.newest_session(SessionKind::Serve)? else { return Ok(false) };
+    Ok(db.host_of(&session.id)?.is_some())
+}
+
+/// Fires what is due, and returns when the next one is. One that has to wait its turn keeps its time, which is how
+/// the times that it misses meanwhile collapse into one firing.
+pub(crate) fn fire_due(team: &Team, tx: &Tx) -> Result<Option<Millis>> {
+    let mut schedules = tx.schedules(Some(&team.session))?;
+    if team.attendance != Attendance::Headless {
+        schedules.extend(tx.schedules(None)?);
+    }
+    for schedule in schedules.iter().filter(|schedule| schedule.next <= tx.now) {
+        match (schedule.agent, team.attendance) {
+            (Some(agent), _) => tx.fire(&schedule.id, agent)?,
+            (None, Attendance::Standing) if has_its_turn(tx, &team.session, schedule)? => {
+                start_firing(tx, &team.session, schedule)?
+            }
+            (None, Attendance::Interactive) if !is_served(tx)? => tx.fire(&schedule.id, tx.lead(&team.session)?.id)?,
+            (None, _) => {}
+        }
+    }
+    // Firing stirs the host, whose next round sees the new times.
+    Ok(schedules.iter().map(|schedule| schedule.next).filter(|&next| next > tx.now).min())
+}
+
+/// Firings take turns, but one that waits for a person holds up only its own schedule.
+fn has_its_turn(db: &Db, session: &str, schedule: &Schedule) -> Result<bool> {
+    let asking: Vec<_> = db.open_approvals(Some(session))?.into_iter().map(|open| open.agent).collect();
+    let waits_for_a_person = |firing: &Agent| {
+        let subagents = format!("{}.sub-", firing.name);
+        firing.state == State::Waiting && asking.iter().any(|name| *name == firing.name || name.starts_with(&subagents))
+    };
+    for state in [State::Working, State::Waiting, State::Idle] {
+        for firing in db.agents_in(session, state, Kind::Firing)? {
+            if firing.schedule.as_ref() == Some(&schedule.id) || (state != State::Idle && !waits_for_a_person(&firing))
+            {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+fn start_firing(tx: &Tx, session: &str, schedule: &Schedule) -> Result<()> {
+    let name = format!("{}.{}", schedule.id, tx.last_event()? + 1);
+    let new = NewAgent { schedule: Some(&schedule.id), ..NewAgent::new(&name, Kind::Firing, Profile::default()) };
+    let agent = tx.create_agent(session, &new)?;
+    tx.set_fact(agent.id, BRIEF, &schedule.prompt)?;
+    if let Some(answer) = &schedule.last_answer {
+        tx.post_quietly(agent.id, &News::notice(format!("The last firing of this schedule ended with:\n{answer}")))?;
+    }
+    tx.fire(&schedule.id, agent.id)
+}

@@ -1,0 +1,83 @@
+//! Whether a host was right to end, and with the right exit. It is worked out afresh from what is stored.
+
+use std::collections::HashSet;
+
+use keepon_store::{Agent, Ending, Exit, Kind, Source, State, Status, Store, Task};
+
+use crate::provider::PROVOKED;
+use crate::{Outcome, ensure};
+
+/// Whether a fault of the server ended the run. Once faults have stopped, only one that stopped the lead just before a
+/// kill still can.
+pub fn is_provoked(ending: &Ending, was_calm: bool) -> bool {
+    let causes = [PROVOKED, "still cut by the output limit", "ran into the end of the window", "only empty replies"];
+    // A failed task's note may name a fault too, but that ending is a verdict on the board.
+    ending.exit == Exit::Failed
+        && !ending.why.contains("keepon task retry")
+        && (ending.why.starts_with("the lead stopped") || !was_calm)
+        && causes.iter().any(|cause| ending.why.contains(cause))
+}
+
+/// How things stand when a host finds that nothing can move.
+pub struct Standing {
+    pub tasks: Vec<Task>,
+    pub agents: Vec<Agent>,
+    pub has_questions: bool,
+    pub claiming_has_stopped: bool,
+    /// News, schedules and deadlines that would have woken somebody.
+    pub loose_ends: Vec<String>,
+}
+
+pub fn fits(agent: &Agent, task: &Task) -> bool {
+    agent.profile.source == Source::Worker || task.needs.iter().all(|need| agent.profile.capabilities.contains(need))
+}
+
+impl Standing {
+    pub fn read(store: &Store, session: &str) -> Outcome<Self> {
+        let (agents, failed) = (store.agents(session)?, store.session(session)?.failed_in_a_row);
+        let has_questions = !store.open_approvals(Some(session))?.is_empty();
+        let mut loose_ends: Vec<_> = store.schedules(Some(session))?.into_iter().map(|schedule| schedule.id).collect();
+        for agent in &agents {
+            if store.has_waking_news(agent.id)? && store.pending_calls(agent.id)?.is_empty() {
+                loose_ends.push(format!("news for {}", agent.name));
+            }
+        }
+        loose_ends.extend(store.next_request_deadline(session)?.filter(|_| !has_questions).map(|_| "a request".into()));
+        let claiming_has_stopped = failed.len() >= 5 && failed.iter().collect::<HashSet<_>>().len() > 1;
+        Ok(Self { tasks: store.tasks()?, agents, has_questions, claiming_has_stopped, loose_ends })
+    }
+
+    pub fn judge(&self, ending: &Ending) -> Outcome {
+        let has = |status| self.tasks.iter().any(|task| task.status == status);
+        let teammates = || self.agents.iter().filter(|agent| agent.kind == Kind::Teammate);
+        let lead = self.agents.iter().find(|agent| agent.kind == Kind::Lead).map(|lead| lead.id);
+        let waits =
+            |task: &&Task| task.holder.is_none() && task.landing.as_ref().is_some_and(|it| it.starts_with("waiting"));
+        // Nothing reminds a lead of a task that was refused.
+        let (resting, held): (Vec<_>, Vec<_>) = self
+            .tasks
+            .iter()
+            .filter(|task| task.status == Status::InProgress)
+            .partition(|task| waits(task) || task.holder == lead);
+        let right = match () {
+            () if teammates().next().is_none() => Exit::Done,
+            () if has(Status::Failed) || self.claiming_has_stopped => Exit::Failed,
+            () if has(Status::Pending) || self.has_questions || !resting.is_empty() => Exit::Blocked,
+            () => Exit::Done,
+        };
+        ensure!(ending.exit == right, "the exit should be {right}: {ending:?}");
+        let is_on_its_way = self.tasks.iter().any(|task| task.queue_place.is_some());
+        ensure!(!is_on_its_way, "the host ended too early: a task is in the queue");
+        ensure!(self.loose_ends.is_empty(), "the host ended too early, leaving {:?}", self.loose_ends);
+        for Agent { name, state, .. } in &self.agents {
+            let is_busy = *state == State::Working || *state == State::Waiting && !self.has_questions;
+            ensure!(!is_busy, "the host ended too early: {name} is {state}");
+        }
+        ensure!(self.has_questions || held.is_empty(), "the host ended too early: a task is still held");
+        for agent in teammates().filter(|agent| !agent.dismissed && agent.state != State::Waiting) {
+            let left = self.tasks.iter().any(|task| task.ready && fits(agent, task));
+            ensure!(!left || self.claiming_has_stopped, "the host ended too early: {} could take a task", agent.name);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! What clones and the queue's own checkouts have in common: the repository, their supplies, and `team.setup`.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use keepon_commands::{Check, Commands};
+use keepon_git::step::{Furnished, Furniture, Inspect, Repo, Request, Settings, TakeStock};
+use keepon_store::{Owner, Result, Slot, SlotKind, SlotStage, Store, Tx};
+use keepon_toolchains::Supplies;
+
+use crate::executor::{Contents, Executor, GitCall, Scope, Setback};
+
+pub(crate) struct Checkouts {
+    pub store: Rc<Store>,
+    pub commands: Rc<Commands>,
+    pub executor: Rc<dyn Executor>,
+    pub session: String,
+    pub repo: Repo,
+    supplies: Supplies,
+    /// All that a verdict depends on besides its tree and its command.
+    pub setup: String,
+    /// What the project folder has and git ignores, and checkouts are not given.
+    pub lacking: Vec<PathBuf>,
+    /// Where `team.parallel_checks` is not set.
+    pub default_lanes: usize,
+}
+
+impl Checkouts {
+    pub async fn inspect(
+        commands: Rc<Commands>,
+        executor: Rc<dyn Executor>,
+        session: &str,
+        branch: String,
+    ) -> Result<Self, Setback> {
+        let (store, team) = (Rc::clone(&commands.store), commands.settings.team.clone());
+        let repo = Repo { project: commands.folders.project.clone(), branch, settings: Settings::default() };
+        let (supplies, setup, lacking) = Default::default();
+        let default_lanes = (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 4);
+        let mut checkouts =
+            Self { store, commands, executor, session: session.into(), repo, supplies, setup, lacking, default_lanes };
+        let found =
+            checkouts.git(Scope::Nothing, Inspect { has_setup: team.setup.is_some(), copy: team.copy.clone() }).await?;
+        checkouts.store.write(|tx| tx.set_tip(&checkouts.repo.branch, &found.tip))?;
+        checkouts.commands.use_supplies(&found.supplies);
+        checkouts.setup = format!("{} {:?} {:?}", found.stamp, team.copy, team.setup);
+        (checkouts.repo.settings, checkouts.supplies, checkouts.lacking) =
+            (found.settings, found.supplies, found.lacking);
+        Ok(checkouts)
+    }
+
+    pub fn branch(&self) -> &str {
+        &self.repo.branch
+    }
+
+    pub fn dir(&self, slot: &Slot) -> PathBuf {
+        self.commands.folders.slot(slot.number)
+    }
+
+    pub async fn git<R: Request>(&self, scope: Scope, request: R) -> Result<R::Answer, Setback> {
+        self.git_for(&self.repo, scope, request).await
+    }
+
+    pub async fn git_for<R: Request>(&self, repo: &Repo, scope: Scope, request: R) -> Result<R::Answer, Setback> {
+        let answer = self.executor.git(GitCall { session: &self.session, repo, scope, step: request.into() }).await?;
+        serde_json::from_value(answer).map_err(|error| Setback::Failed(format!("git's answer cannot be read: {error}")))
+    }
+
+    pub fn furniture(&self, slot: &Slot) -> Furniture {
+        let copy = self.commands.settings.team.copy.clone();
+        Furniture { supplies: self.supplies.clone(), copy, provided: slot.provided.clone() }
+    }
+
+    /// Call it before files are checked out: afterwards nothing shows that the folder had been deleted.
+    pub fn forget_setup_if_empty(&self, slot: &Slot) -> Result<()> {
+        match slot.set_up.is_some() && self.executor.contents(slot.number) == Contents::Nothing {
+            true => self.store.write(|tx| tx.set_slot_setup(slot.number, None)),
+            false => Ok(()),
+        }
+    }
+
+    /// The slot's files are right. `holds_work`: they are not the tip's alone.
+    pub fn furnished(&self, tx: &Tx, number: u32, furnished: &Furnished, holds_work: bool) -> Result<()> {
+        tx.set_provided(number, &furnished.provided)?;
+        let digest = self
+            .commands
+            .settings
+            .team
+            .setup
+            .as_ref()
+            .map(|command| tx.scrub(format!("{} {command}", furnished.lock_files)));
+        let last = tx.slot(number)?.set_up;
+        let stage = match digest.filter(|digest| last.as_ref() != Some(digest)) {
+            Some(digest) => {
+                // One that is cut short may have undone what the last one installed.
+                tx.set_slot_setup(number, None)?;
+                let key = format!("slot {number} setup {:x}", fastrand::u64(..));
+                SlotStage::SetUpDue { digest, key, holds_work, is_first: last.is_none() && !holds_work }
+            }
+            None => SlotStage::Ready,
+        };
+        tx.set_slot_stage(number, &stage)
+    }
+
+    /// Runs `team.setup` if it is due. The slot is ready afterwards, unless that failed.
+    pub async fn set_up(&self, number: u32, owner: Owner<'_>) -> Result<(), Setback> {
+        let slot = self.store.slot(number)?;
+        let SlotStage::SetUpDue { digest, key, is_first, .. } = &slot.stage else { return Ok(()) };
+        let Some(command) = &self.commands.settings.team.setup else {
+            return Ok(self.store.write(|tx| tx.set_slot_stage(number, &SlotStage::Ready))?);
+        };
+        let (place, mode) = (&self.commands.folders.in_slot(number), self.commands.mode(&self.session)?);
+        let outcome = self.executor.check(Check { command, place, mode, is_setup: true }, owner, key).await?;
+        let has_had_an_agent = slot.kind == SlotKind::Clone && !is_first;
+        let stock =
+            TakeStock { dir: self.dir(&slot), furniture: self.furniture(&slot), with_ignored: !has_had_an_agent };
+        let provided = self.git(Scope::Slot(number), stock).await?;
+        self.store.write(|tx| {
+            tx.set_provided(number, &provided)?;
+            if outcome.passed() {
+                tx.set_slot_setup(number, Some(digest))?;
+                tx.set_slot_stage(number, &SlotStage::Ready)?;
+            }
+            Ok::<_, keepon_store::Error>(())
+        })?;
+        if outcome.passed() { Ok(()) } else { Err(Setback::SetUp(format!("`team.setup` failed:\n{}", outcome.report))) }
+    }
+}

@@ -1,0 +1,282 @@
+//! The queue as its host sees it: each round stores what `next` decides, and names the acts that take time.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use keepon_commands::Commands;
+use keepon_git::step::{Commit, Stacked, Uncommitted};
+use keepon_store::{
+    Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Queued, Refusal, Result, Stage, Status, Tx,
+};
+
+use crate::branch::Branch;
+use crate::checkouts::Checkouts;
+use crate::clones::Clones;
+use crate::executor::{Executor, Scope};
+use crate::facts::Line;
+use crate::handover::Handover;
+use crate::lane::Lanes;
+use crate::next::{Facts, Fault, Known, Next, Target, next};
+use crate::words;
+
+pub struct Queue {
+    checkouts: Rc<Checkouts>,
+    clones: Clones,
+    lanes: Lanes,
+    branch: Branch,
+    is_starting: Cell<bool>,
+}
+
+/// Something for [`Queue::perform`]. The same value is named in each round for as long as it is wanted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Act {
+    Collect {
+        task: String,
+        place: i64,
+    },
+    HandBack {
+        task: String,
+        place: i64,
+    },
+    Check {
+        slot: u32,
+        serial: u64,
+    },
+    StopCheck {
+        slot: u32,
+    },
+    /// These are named once, and no other of them is until they have ended.
+    Branch(BranchAct),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum BranchAct {
+    Stack { task: String, onto: Commit },
+    Land { from: Option<String> },
+    Look,
+}
+
+impl Queue {
+    /// Finds out whether tasks can land on `branch`. A refusal names the way out.
+    pub async fn open(
+        commands: Rc<Commands>,
+        executor: Rc<dyn Executor>,
+        session: &str,
+        branch: String,
+    ) -> Result<Self, Halt> {
+        let checkouts = match Checkouts::inspect(commands, executor, session, branch).await {
+            Ok(checkouts) => Rc::new(checkouts),
+            Err(setback) => return Err(Error::Refused(setback.why()?).into()),
+        };
+        let share = || Rc::clone(&checkouts);
+        let (clones, lanes, branch) = (Clones::new(share()), Lanes::new(share()), Branch::new(share()));
+        let queue = Self { checkouts, clones, lanes, branch, is_starting: Cell::new(true) };
+        queue.checkouts.store.write(|tx| queue.start_afresh(tx))?;
+        Ok(queue)
+    }
+
+    /// The person may have mended anything since the last host.
+    fn start_afresh(&self, tx: &Tx) -> Result<()> {
+        tx.forget_failed_checks()?;
+        tx.forgive_slots()?;
+        tx.queue_of(&self.checkouts.session)?.iter().try_for_each(|row| self.take_up(tx, row))
+    }
+
+    /// Goes on with a row that another host has left, of this session or one that it has been adopted from.
+    pub fn take_up(&self, tx: &Tx, row: &Queued) -> Result<()> {
+        self.retry_waiting();
+        match (&row.stage, &row.work) {
+            (Stage::Waiting { .. }, None) => tx.set_stage(&row.task, &Stage::Joined),
+            (Stage::Waiting { tip: Some(_), .. }, Some(work)) => tx.line_up(&row.task, work, &row.left_out),
+            _ => Ok(()),
+        }
+    }
+
+    /// Has each waiting task tried again in the next round, with no model call.
+    pub fn retry_waiting(&self) {
+        self.branch.is_look_due.set(true);
+    }
+
+    pub fn branch(&self) -> &str {
+        self.checkouts.branch()
+    }
+
+    /// The changes in the project folder that clones do not see.
+    pub async fn uncommitted(&self) -> Result<Vec<String>, Halt> {
+        match self.checkouts.git(Scope::Nothing, Uncommitted).await {
+            Ok(changed) => Ok(changed),
+            Err(setback) => Err(Error::Refused(setback.why()?).into()),
+        }
+    }
+
+    /// Makes the agent's clone fit for the task that it holds, or saves the work of one that it no longer does.
+    pub async fn prepare(&self, agent: &Agent) -> Result<(), Halt> {
+        self.clones.prepare(agent).await
+    }
+
+    /// Why no clone could be made for the agent, if this host has given up on that.
+    pub fn why_benched(&self, agent: AgentId) -> Option<String> {
+        self.clones.benched.borrow().get(&agent).cloned()
+    }
+
+    /// Frees the slots of a session that has no host, or just the one with the task `only`.
+    pub async fn clear_up_after(&self, session: &str, only: Option<&str>) -> Result<(), Halt> {
+        for slot in self.checkouts.store.slots()?.iter().filter(|slot| slot.session.as_deref() == Some(session)) {
+            if slot.checking.is_some() && only.is_none() {
+                self.lanes.stop(slot.number).await?;
+            } else if slot.task.as_deref().is_some_and(|task| only.is_none_or(|only| only == task)) {
+                self.clones.put_away(slot.number).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The host ends. A check that no task waits for is stopped, and any other is left to be collected.
+    pub async fn close(&self) -> Result<(), Halt> {
+        let (store, session) = (&self.checkouts.store, &self.checkouts.session);
+        if !store.queue_of(session)?.iter().any(|row| row.stage.moves()) {
+            for lane in store.checking_slots()?.iter().filter(|lane| lane.session.as_ref() == Some(session)) {
+                self.lanes.stop(lane.number).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The task waits until the person has mended this `tip`.
+    pub fn wait_for_the_tip(&self, tx: &Tx, row: &Queued, tip: &str) -> Result<()> {
+        let why = "`team.check` fails on the branch itself, without this task. Mend the branch";
+        self.branch.wait(tx, row, why, Some(tip.into()))
+    }
+
+    /// `is_busy`: an [`Act::Branch`] is under way.
+    pub fn round(&self, tx: &Tx, is_busy: bool) -> Result<Vec<Act>> {
+        let (session, mut acts) = (&self.checkouts.session, Vec::new());
+        for row in tx.queue_of(session)?.iter().filter(|row| row.branch != self.branch() && !row.stage.is_past_recall())
+        {
+            tx.redirect_queued(&row.task, self.branch())?;
+        }
+        let mut on_branch = None;
+        while let Some(line) = Line::read(&self.checkouts, tx)? {
+            let facts = self.facts(tx, &line, is_busy || on_branch.is_some())?;
+            match next(&facts) {
+                Next::Rest => break,
+                Next::Settle => on_branch = Some(BranchAct::Land { from: None }),
+                Next::Land(count) => on_branch = Some(begin_landing(tx, &line, count)?),
+                Next::Stack { place, onto } => {
+                    on_branch = Some(BranchAct::Stack { task: line.rows[place].0.task.clone(), onto })
+                }
+                Next::Refuse(fault) => self.refuse(tx, &line, fault)?,
+                Next::Check(target) => self.start_check(tx, &line, target, false)?,
+                Next::CheckAgain(target) => self.start_check(tx, &line, target, true)?,
+                Next::Stop(place) => {
+                    let lane = &line.lanes[place];
+                    tx.set_checking(
+                        lane.number,
+                        lane.checking.clone().map(|check| Checking { is_stopping: true, ..check }).as_ref(),
+                    )?;
+                }
+            }
+        }
+        let rows = tx.queue_of(session)?;
+        if !is_busy && on_branch.is_none() && self.branch.is_look_due.take() && rows.iter().any(is_waiting) {
+            on_branch = Some(BranchAct::Look);
+        }
+        acts.extend(on_branch.map(Act::Branch));
+        acts.extend(rows.into_iter().filter_map(|Queued { task, place, stage, .. }| match stage {
+            Stage::Joined => Some(Act::Collect { task, place }),
+            Stage::Returning { .. } => Some(Act::HandBack { task, place }),
+            _ => None,
+        }));
+        for lane in tx.checking_slots()?.into_iter().filter(|lane| lane.session.as_ref() == Some(session)) {
+            acts.extend(lane.checking.map(|check| match check.is_stopping {
+                true => Act::StopCheck { slot: lane.number },
+                false => Act::Check { slot: lane.number, serial: check.serial },
+            }));
+        }
+        Ok(acts)
+    }
+
+    fn facts(&self, tx: &Tx, line: &Line, is_busy: bool) -> Result<Facts> {
+        let facts = line.facts(&self.checkouts, tx)?;
+        self.is_starting.set(self.is_starting.get() && facts.on_tip == Known::Nothing);
+        let wants_tip_checked =
+            self.is_starting.get() && !tx.tasks_of(&self.checkouts.session, Status::InProgress)?.is_empty();
+        Ok(Facts { wants_tip_checked, is_busy, lands_singly: self.branch.lands_singly.get(), ..facts })
+    }
+
+    fn start_check(&self, tx: &Tx, line: &Line, target: Target, is_second: bool) -> Result<()> {
+        let (Some((commit, _)), Some(key)) = (line.check(target), line.key(target)) else {
+            return Err(Error::Refused(format!("a bug in keepon: the queue has no check for {target:?}")));
+        };
+        let (commit, command, setup) = (commit.clone(), key.command.into(), key.setup.into());
+        let checking = Checking { commit, command, setup, serial: fastrand::u64(..), is_second, is_stopping: false };
+        tx.start_check(&self.checkouts.session, &checking)
+    }
+
+    fn refuse(&self, tx: &Tx, line: &Line, fault: Fault) -> Result<()> {
+        let ((row, _), branch) = (&line.rows[0], self.branch());
+        let failure = |target| {
+            let command = line.check(target).map_or("", |(_, command)| command);
+            Ok::<_, Error>(match line.verdict(tx, target)? {
+                Some(CheckVerdict::Failed { output, .. }) => words::failed_check(command, &output),
+                _ => words::failed_check(command, ""),
+            })
+        };
+        let (text, cause) = match (fault, row.stacking.as_ref().map(|stacking| &stacking.stacked)) {
+            (Fault::Stacking, Some(Stacked::Conflict { files, tasks })) => {
+                (words::conflict(branch, files, tasks), Cause::Conflict)
+            }
+            (Fault::Stacking, Some(Stacked::Stuck { why })) => return self.branch.wait(tx, row, why, None),
+            (Fault::Stacking, _) => {
+                ("Git did not finish merging it in time. A filter may hang on one of its files.".into(), Cause::Work)
+            }
+            (Fault::OwnCheck, _) => (failure(Target::Own(0))?, Cause::Work),
+            (Fault::TeamCheck { tip_fails: false }, _) => {
+                (format!("{}\nIt passes on {branch} alone.", failure(Target::Team(0))?), Cause::Work)
+            }
+            (Fault::TeamCheck { tip_fails: true }, _) => {
+                let text = format!("{}\nIt also fails on {branch} without your work.", failure(Target::Team(0))?);
+                (text, Cause::Tip { tip: line.tip.id.clone() })
+            }
+        };
+        tx.set_stage(&row.task, &Stage::Returning { refusal: Refusal { text, cause } })
+    }
+
+    /// Dropping the future at any point is the same as a kill.
+    pub async fn perform(&self, act: Act) -> Result<(), Halt> {
+        let (checkouts, clones, store) = (&*self.checkouts, &self.clones, &self.checkouts.store);
+        match act {
+            Act::Collect { task, .. } | Act::HandBack { task, .. } => match &store.queued(&task)? {
+                Some(row @ Queued { stage: Stage::Joined, .. }) => Handover { checkouts, clones, row }.collect().await,
+                Some(row @ Queued { stage: Stage::Returning { refusal }, .. }) => {
+                    Handover { checkouts, clones, row }.hand_back(refusal.clone()).await
+                }
+                _ => Ok(()),
+            },
+            Act::Check { slot, .. } => self.lanes.check(slot).await,
+            Act::StopCheck { slot } => self.lanes.stop(slot).await,
+            Act::Branch(BranchAct::Stack { task, onto }) => match store.queued(&task)? {
+                Some(row) => self.branch.stack(&row, &onto).await,
+                None => Ok(()),
+            },
+            Act::Branch(BranchAct::Land { from }) => self.branch.land(from).await,
+            Act::Branch(BranchAct::Look) => {
+                let rows: Vec<_> = store.queue_of(&checkouts.session)?.into_iter().filter(is_waiting).collect();
+                self.branch.look(&rows).await
+            }
+        }
+    }
+}
+
+fn is_waiting(row: &Queued) -> bool {
+    matches!(row.stage, Stage::Waiting { .. })
+}
+
+/// The commits' ids are stored before the branch moves, so after a kill each task lands once.
+fn begin_landing(tx: &Tx, line: &Line, count: usize) -> Result<BranchAct> {
+    for (place, (row, _)) in line.rows.iter().enumerate().take(count) {
+        let commit = row.candidate().map(|candidate| candidate.id.clone()).unwrap_or_default();
+        tx.set_stage(&row.task, &Stage::Landing { commit, proof: line.proof(tx, place, count)? })?;
+    }
+    Ok(BranchAct::Land { from: Some(line.tip.id.clone()) })
+}

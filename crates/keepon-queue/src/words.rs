@@ -1,0 +1,65 @@
+//! What the queue tells agents and the person.
+
+use std::path::PathBuf;
+
+use keepon_git::step::Merged;
+use keepon_text::{shorten, some_of};
+
+const MOST_FILES: usize = 40;
+
+pub(crate) fn failed_check(command: &str, report: &str) -> String {
+    format!("The check `{command}` failed in a clean checkout of your work:\n{report}")
+}
+
+pub(crate) fn conflict(branch: &str, files: &[String], tasks: &[String]) -> String {
+    let with = if tasks.is_empty() { String::new() } else { format!(" (task {})", some_of(tasks, 10)) };
+    format!("It conflicts with what has landed on {branch} meanwhile{with}, in: {}", some_of(files, MOST_FILES))
+}
+
+pub(crate) fn unmended(files: &[String]) -> String {
+    format!(
+        "There are conflict markers in your clone, or conflicts to decide, in: {}\nKeep both sides' intent and remove \
+         the markers; `git add` or `git rm` a binary or deleted file.",
+        some_of(files, MOST_FILES)
+    )
+}
+
+/// What an agent finds in its clone after a refusal. `check_failed`: the files that the check lacked may be why.
+pub(crate) fn handed_back(branch: &str, merged: &Merged, left_out: &[String], check_failed: bool) -> String {
+    let mut lines = vec![format!("The tip of {branch} is merged into your clone.")];
+    lines.extend((!merged.conflicts.is_empty()).then(|| unmended(&merged.conflicts)));
+    if check_failed && !merged.ignored.is_empty() {
+        lines.push(format!(
+            "git ignores these files of your clone, so the check did not have them: {}. If the work needs one, rename \
+             it, change .gitignore, or `git add -f` it.",
+            paths(&merged.ignored, MOST_FILES)
+        ));
+    }
+    lines.extend(self::left_out(left_out));
+    lines.extend(check_failed.then(|| "The same files would get the same verdict.".into()));
+    lines.join("\n")
+}
+
+pub fn left_out(files: &[String]) -> Option<String> {
+    let why = "were left out, as provided files and links to ignored paths always are";
+    (!files.is_empty()).then(|| format!("These {why}: {}.", some_of(files, MOST_FILES)))
+}
+
+/// `lacking` are the project folder's ignored files that checkouts are not given.
+pub(crate) fn tip_fails(branch: &str, report: &str, lacking: &[PathBuf]) -> String {
+    let end = &report[report.ceil_char_boundary(report.len().saturating_sub(1200))..];
+    let hint = match lacking {
+        [] => String::new(),
+        _ => format!(
+            " A checkout lacks these ignored files, unless `team.copy` or `team.setup` brings them: {}.",
+            shorten(&paths(lacking, 8), 400)
+        ),
+    };
+    format!(
+        "`team.check` fails on {branch} itself, so only a task that mends it can land.{hint} Its output ends:\n{end}"
+    )
+}
+
+fn paths(paths: &[PathBuf], most: usize) -> String {
+    some_of(&paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(), most)
+}

@@ -1,0 +1,74 @@
+-- The landing queue becomes rows, and slots become clones.
+--
+-- `tasks.progress`, `tasks.candidate` and `slots.ready` are no longer used. They stay, so that a host of format 1 which
+-- still runs does not fail.
+
+CREATE TABLE queue (
+    place INTEGER PRIMARY KEY AUTOINCREMENT,
+    task TEXT NOT NULL UNIQUE,
+    session TEXT NOT NULL,
+    author INTEGER NOT NULL,
+    branch TEXT NOT NULL, -- that it is to land on
+    result TEXT,
+    stage TEXT NOT NULL, -- JSON
+    work TEXT, -- JSON
+    left_out TEXT NOT NULL DEFAULT '[]', -- JSON
+    stacking TEXT, -- JSON
+    moves INTEGER NOT NULL DEFAULT 0, -- how often the tip has moved from under it
+    withdrawn INTEGER NOT NULL DEFAULT 0 -- the task was taken from its holder in the moment of landing
+);
+
+CREATE TABLE verdicts (
+    tree TEXT NOT NULL,
+    command TEXT NOT NULL,
+    setup TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    verdict TEXT NOT NULL, -- JSON
+    PRIMARY KEY (tree, command, setup)
+);
+
+CREATE TABLE tips (branch TEXT PRIMARY KEY, tip TEXT NOT NULL) WITHOUT ROWID; -- tip: JSON
+
+ALTER TABLE tasks ADD COLUMN bases TEXT NOT NULL DEFAULT '[]'; -- JSON
+ALTER TABLE tasks ADD COLUMN checked_with TEXT;
+ALTER TABLE tasks ADD COLUMN flaky TEXT;
+
+ALTER TABLE slots ADD COLUMN kind TEXT NOT NULL DEFAULT 'clone';
+ALTER TABLE slots ADD COLUMN stage TEXT NOT NULL DEFAULT '{"type":"worktree"}'; -- JSON
+ALTER TABLE slots ADD COLUMN provided TEXT NOT NULL DEFAULT '[]'; -- JSON
+ALTER TABLE slots ADD COLUMN checking TEXT; -- JSON
+ALTER TABLE slots ADD COLUMN broken TEXT;
+
+INSERT INTO queue (task, session, author, branch, result, stage, withdrawn)
+SELECT
+    tasks.id,
+    tasks.session,
+    coalesce(holder, (SELECT id FROM agents WHERE session = tasks.session AND kind = 'lead')),
+    sessions.flags ->> 'branch',
+    coalesce(
+        (SELECT call ->> '$.input.result' FROM calls WHERE agent = holder AND call ->> 'name' = 'complete_task' ORDER BY id),
+        (SELECT value ->> 'result' FROM facts WHERE agent = holder AND key = 'refused call' AND progress GLOB 'refused: *')
+    ),
+    CASE
+        WHEN progress GLOB 'waiting: *' THEN json_object('type', 'waiting', 'why', substr(progress, 10))
+        WHEN candidate IS NOT NULL THEN json_object(
+            'type', 'landing',
+            'commit', candidate,
+            'proof', json_object('checked', json(iif(check_command IS NOT NULL OR EXISTS (
+                SELECT 1 FROM jobs WHERE session = tasks.session AND kind = 'check' AND key GLOB 'call * team.check *'
+            ), 'true', 'false')))
+        )
+        WHEN progress GLOB 'refused: *' THEN json_object('type', 'returned')
+        ELSE json_object('type', 'joined')
+    END,
+    status <> 'in_progress'
+FROM tasks JOIN sessions ON sessions.id = tasks.session
+WHERE sessions.flags ->> 'branch' IS NOT NULL AND EXISTS (SELECT 1 FROM slots WHERE task = tasks.id) AND (
+    candidate IS NOT NULL
+    OR progress GLOB 'refused: *'
+    OR progress IS NOT NULL AND EXISTS (SELECT 1 FROM calls WHERE agent = holder AND call ->> 'name' = 'complete_task')
+)
+ORDER BY progress IS 'queued', seq;
+
+-- A step of format 1 may write anywhere, so all later ones wait for it.
+UPDATE jobs SET key = 'git anywhere ' || key WHERE kind = 'git' AND alive;

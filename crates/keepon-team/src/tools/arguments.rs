@@ -1,0 +1,44 @@
+//! What the tools share: whom they are offered to, and ids as arguments.
+
+use keepon_store::{Agent, Kind};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// A subagent does one job for its caller, and is no part of the team.
+pub fn is_member(agent: &Agent) -> bool {
+    agent.kind != Kind::Subagent
+}
+
+pub fn leads(agent: &Agent) -> bool {
+    matches!(agent.kind, Kind::Lead | Kind::Firing)
+}
+
+/// An id, which a model may also write as a number.
+pub struct Id(pub(super) String);
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => Ok(Self(text.trim().into())),
+            Value::Number(number) => Ok(Self(number.to_string())),
+            _ => Err(serde::de::Error::custom("an id is a string")),
+        }
+    }
+}
+
+impl std::ops::Deref for Id {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Deserialize)]
+pub struct IdArgs {
+    pub id: Id,
+}
+
+pub fn id_schema() -> Value {
+    serde_json::json!({"id": {"type": "string"}})
+}
