@@ -31,6 +31,9 @@ const REPOSITORY_VARIABLES: [&str; 14] = [
     "GIT_CONFIG_PARAMETERS",
 ];
 
+/// The fact that an agent has been told to work at the top of the project.
+const MOVED: &str = "moved to the top";
+
 pub struct Commands {
     pub store: Rc<Store>,
     pub settings: Rc<Settings>,
@@ -78,7 +81,50 @@ impl Commands {
     /// A subagent works where its caller does.
     pub fn workplace(&self, agent: &Agent) -> Result<Workplace> {
         let slot = self.store.slot_of(agent.parent.unwrap_or(agent.id))?.filter(|slot| slot.task.is_some());
-        Ok(slot.map_or_else(|| self.folders.in_project(), |slot| self.folders.in_slot(slot.number)))
+        Ok(match slot {
+            Some(slot) => self.folders.in_slot(slot.number),
+            None if self.has_lost_start() || self.has_moved(agent)? => self.folders.in_project().at_top(),
+            None => self.folders.in_project(),
+        })
+    }
+
+    /// The run began in a subfolder that is gone, as after a switch to a branch that lacks it.
+    fn has_lost_start(&self) -> bool {
+        self.folders.start != self.folders.project.checkout && !self.folders.start.is_dir()
+    }
+
+    fn has_moved(&self, agent: &Agent) -> Result<bool> {
+        let is_below = self.folders.start != self.folders.project.checkout;
+        Ok(is_below && self.store.fact(agent.id, MOVED)? == Some(true))
+    }
+
+    /// Moves an agent whose folder is gone to the top of the project, for good. The words say so, and come once,
+    /// before a call that has no job with this key yet.
+    pub fn leave_lost_folder(&self, agent: &Agent, job_key: &str) -> Result<Option<String>> {
+        let is_lost = self.has_lost_start() && !self.has_moved(agent)? && self.workplace(agent)?.slot.is_none();
+        if !is_lost || self.store.job_with_key(job_key)?.is_some() {
+            return Ok(None);
+        }
+        self.store.write(|tx| tx.set_fact(agent.id, MOVED, &true))?;
+        let (start, top) = (self.folders.start.display(), self.folders.project.checkout.display());
+        Ok(Some(format!(
+            "your working folder {start} is gone. From now on, commands and relative paths start in {top}. \
+             Send the call again, as it should be from there."
+        )))
+    }
+
+    /// Where `SessionStart` hooks leave shell lines that set variables for the session's commands.
+    pub fn environment_file(&self, session: &str) -> PathBuf {
+        self.store.jobs_folder(session).join("environment.sh")
+    }
+
+    /// `command`, after those lines if there are any.
+    pub fn with_environment(&self, session: &str, command: &str) -> String {
+        let file = self.environment_file(session);
+        match shlex::try_quote(&file.to_string_lossy()) {
+            Ok(quoted) if file.metadata().is_ok_and(|file| file.len() > 0) => format!(". {quoted}; {command}"),
+            _ => command.into(),
+        }
     }
 
     pub fn sandbox_available(&self) -> bool {

@@ -9,7 +9,8 @@ use bstr::ByteSlice;
 
 use crate::disk::{self, MAX_FILE};
 use crate::text::{BOM, clip};
-use crate::{Cause, Error, atomic, edit};
+use crate::walk::relative;
+use crate::{Cause, Error, Seen, atomic, edit, excerpt, read};
 
 const MAX_DIFF_INPUT: usize = 8 << 20;
 const MAX_DIFF_CHARS: usize = 30_000;
@@ -21,10 +22,10 @@ static WRITING: Mutex<()> = Mutex::new(());
 /// A file's next content, not yet written.
 #[derive(Debug)]
 pub struct Change {
-    /// The fingerprint that the file will have.
-    pub fingerprint: String,
-    /// A short result for the model.
-    pub summary: String,
+    /// The fingerprint that the file will have, and how much of it the agent then knows.
+    pub seen: Seen,
+    verb: &'static str,
+    detail: String,
     /// A unified diff for people.
     pub diff: String,
     path: PathBuf,
@@ -33,15 +34,21 @@ pub struct Change {
 }
 
 impl Change {
-    fn new(path: &Path, old: Option<Existing>, content: Vec<u8>, summary: String) -> Self {
+    fn new(path: &Path, old: Option<Existing>, content: Vec<u8>, verb: &'static str, detail: String) -> Self {
         Self {
-            fingerprint: disk::hash(&content),
-            summary,
+            seen: Seen::Whole(disk::hash(&content)),
+            verb,
+            detail,
             diff: diff(path, old.as_ref().map_or(&[], |old| &old.content), &content),
             path: path.to_owned(),
             before: old.map(|old| old.fingerprint),
             content,
         }
+    }
+
+    /// The result for a model that works in `cwd`.
+    pub fn summary(&self, cwd: &Path) -> String {
+        format!("{} {} {}", self.verb, relative(&self.path, cwd).display(), self.detail)
     }
 
     /// Writes the file, unless it has changed since the plan was made.
@@ -56,21 +63,18 @@ impl Change {
     }
 }
 
-/// Plans to give the file this content. `seen` is the fingerprint that the agent last saw, if any.
-pub fn plan_write(path: &Path, content: &str, seen: Option<&str>) -> Result<Change, Error> {
+/// Plans to give the file this content. `seen` is what the agent last saw of it.
+pub fn plan_write(path: &Path, content: &str, seen: Option<&Seen>) -> Result<Change, Error> {
     let plan = || {
-        let old = existing(path, seen)?;
-        if old.is_some() && seen.is_none() {
-            return Err(Cause::Unseen);
-        }
+        let old = existing(path)?;
+        old.as_ref().map_or(Ok(()), |old| require_known(old, seen))?;
         let new = in_style_of(old.as_ref().map_or(&[], |old| &old.content), content);
         if new.len() > MAX_FILE {
             return Err(Cause::TooLarge);
         }
         let verb = if old.is_some() { "Replaced" } else { "Created" };
         let kept = if new == content.as_bytes() { "" } else { " The file's CRLF endings or BOM were kept." };
-        let summary = format!("{verb} {} with {} line(s).{kept}", path.display(), content.lines().count());
-        Ok(Change::new(path, old, new, summary))
+        Ok(Change::new(path, old, new, verb, format!("with {} line(s).{kept}", content.lines().count())))
     };
     plan().map_err(|cause| Error::new(path, cause))
 }
@@ -81,16 +85,29 @@ pub fn plan_edit(
     old_text: &str,
     new_text: &str,
     replace_all: bool,
-    seen: Option<&str>,
+    seen: Option<&Seen>,
 ) -> Result<Change, Error> {
     let plan = || {
-        let old = existing(path, seen)?.ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        let old = existing(path)?.ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        if let Err(wide @ Cause::Utf16) = read::require_text(&old.content) {
+            return Err(wide);
+        }
         let edited = edit::replace(&old.content, old_text, new_text, replace_all)?;
-        let summary = match edited.count {
-            1 => format!("Edited {} at line {}.", path.display(), edited.line),
-            count => format!("Edited {} in {count} places, from line {}.", path.display(), edited.line),
+        if !new_text.is_ascii() && !old.content.is_utf8() {
+            return Err(Cause::NotUtf8);
+        }
+        let has_changed = seen.is_some_and(|seen| seen.fingerprint() != old.fingerprint);
+        let (lines, shown) = excerpt::around(&edited.content, edited.line..edited.line + new_text.lines().count());
+        let place = match edited.count {
+            1 => format!("at line {}.", edited.line),
+            count => format!("in {count} places, from line {}.", edited.line),
         };
-        Ok(Change::new(path, Some(old), edited.content, summary))
+        let warning = if has_changed { " The file had changed since you last saw it." } else { "" };
+        let mut change = Change::new(path, Some(old), edited.content, "Edited", format!("{place}{warning}{lines}"));
+        if has_changed || !matches!(seen, Some(Seen::Whole(_))) {
+            change.seen = Seen::lines(change.seen.fingerprint().into(), shown, Some(change.content.lines().count()));
+        }
+        Ok(change)
     };
     plan().map_err(|cause| Error::new(path, cause))
 }
@@ -101,17 +118,25 @@ struct Existing {
 }
 
 /// The file as it is, if it may be changed. One deleted since it was seen may be made anew: that loses nothing.
-fn existing(path: &Path, seen: Option<&str>) -> Result<Option<Existing>, Cause> {
+fn existing(path: &Path) -> Result<Option<Existing>, Cause> {
     let Some(content) = disk::load(path)? else { return Ok(None) };
     let fingerprint = disk::hash(&content);
     // The mode bits are looked at too, because root may write to anything.
     if path.metadata()?.permissions().readonly() || rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err() {
         return Err(Cause::ReadOnly);
     }
-    if seen.is_some_and(|seen| seen != fingerprint) {
-        return Err(Cause::Changed);
-    }
     Ok(Some(Existing { content, fingerprint }))
+}
+
+/// A file is replaced whole only by an agent that knows all that is lost.
+fn require_known(old: &Existing, seen: Option<&Seen>) -> Result<(), Cause> {
+    match seen {
+        _ if old.content.is_empty() => Ok(()),
+        _ if !old.content.is_utf8() => Err(Cause::NotUtf8),
+        None => Err(Cause::Unseen),
+        Some(seen) if seen.fingerprint() != old.fingerprint => Err(Cause::Changed),
+        Some(seen) => seen.first_unseen().map_or(Ok(()), |line| Err(Cause::SeenInPart { line })),
+    }
 }
 
 /// A model is shown neither a BOM nor CRLF endings, so leaving them out is no request to remove them.

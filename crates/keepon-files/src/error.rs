@@ -1,17 +1,18 @@
 //! What can go wrong, each with the way to go on.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::disk::MAX_FILE;
 use crate::hint;
 use crate::text::clip;
+use crate::walk::relative;
 
 /// A failure at a path. Its `Display` is meant to be handed to the model as it is.
 #[derive(Debug, thiserror::Error)]
-#[error("{path}: {cause}")]
+#[error("{}: {cause}", clip(&path.to_string_lossy(), 1000))]
 pub struct Error {
-    path: String,
+    path: PathBuf,
     pub cause: Cause,
 }
 
@@ -21,15 +22,28 @@ impl Error {
             Cause::Io(error) if error.kind() == io::ErrorKind::NotFound => Cause::Missing(hint::near_name(path)),
             other => other,
         };
-        Self { path: clip(&path.to_string_lossy(), 1000), cause }
+        Self { path: path.to_owned(), cause }
     }
+
+    /// The same for a model that works in `cwd`.
+    pub fn relative_to(self, cwd: &Path) -> Self {
+        let cause = match self.cause {
+            Cause::Missing(near) => Cause::Missing(near.map(|near| relative(&near, cwd).to_owned())),
+            other => other,
+        };
+        Self { path: relative(&self.path, cwd).to_owned(), cause }
+    }
+}
+
+fn advice(near: Option<&Path>) -> String {
+    near.map_or("Look for it with glob.".to_owned(), |near| format!("Did you mean {}?", near.display()))
 }
 
 /// Why an operation failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
-    #[error("no such file or folder. {0}")]
-    Missing(String),
+    #[error("no such file or folder. {}", advice(.0.as_deref()))]
+    Missing(Option<PathBuf>),
     #[error("this is a folder, not a file. List it with glob.")]
     Folder,
     #[error("this is a pipe, socket or device, not a regular file. Use bash if you really need it.")]
@@ -46,6 +60,18 @@ pub enum Cause {
     TooLarge,
     #[error("the file exists and you have not read it, so nothing was written. Read it first with read_file.")]
     Unseen,
+    #[error(
+        "you have seen only part of the file, so nothing was written. Change it with edit_file, or read the rest \
+         (offset={line}). To discard all of it, delete it with bash first."
+    )]
+    SeenInPart { line: usize },
+    #[error(
+        "the file is not UTF-8, and this would mix encodings or lose its characters, so nothing was written. \
+         Use edit_file with ASCII text, or convert the file with bash (iconv) and back."
+    )]
+    NotUtf8,
+    #[error("there is no file type `{0}`. Send a `glob` such as *.py instead.")]
+    FileType(String),
     #[error("the file has changed since you last saw it, so nothing was written. Read it again with read_file.")]
     Changed,
     #[error("the file is read-only, so nothing was written. If it is meant to change, make it writable first.")]
@@ -65,7 +91,7 @@ pub enum Cause {
     Glob(String),
     #[error(
         "the regular expression is not usable: {0}\n\
-         Put a backslash before a literal ( [ {{ . * + ? or |. A match cannot span lines."
+         Put a backslash before a literal ( [ {{ . * + ? or |. A match spans lines only with multiline: true."
     )]
     Regex(String),
     #[error("{0}. Check the path, its permissions and the free space.")]

@@ -1,6 +1,6 @@
 //! Guesses at what was meant, for a name or a text that is not there.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -11,8 +11,8 @@ const MAX_LINES_COMPARED: usize = 50_000;
 const MAX_LINES_SHOWN: usize = 30;
 const MAX_CHARS_SHOWN: usize = 300;
 
-/// Advice on a missing path: the nearest name in the deepest folder that exists.
-pub fn near_name(path: &Path) -> String {
+/// For a missing path: the nearest name in the deepest folder that exists.
+pub fn near_name(path: &Path) -> Option<PathBuf> {
     let nearest = || {
         let (missing, folder) = path.ancestors().zip(path.ancestors().skip(1)).find(|(_, folder)| folder.is_dir())?;
         let wanted = clip(&missing.file_name()?.to_string_lossy().to_lowercase(), MAX_CHARS_SHOWN);
@@ -26,10 +26,7 @@ pub fn near_name(path: &Path) -> String {
             .filter(|(score, _)| *score >= 0.65)
             .max_by(|a, b| a.0.total_cmp(&b.0).then_with(|| b.1.cmp(&a.1)))
     };
-    match nearest() {
-        Some((_, near)) => format!("Did you mean {}?", near.display()),
-        None => "Look for it with glob.".to_owned(),
-    }
+    nearest().map(|(_, near)| near)
 }
 
 /// Advice on an `old` text that `text` does not hold.

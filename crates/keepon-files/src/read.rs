@@ -1,23 +1,24 @@
 //! Showing a file as numbered lines, or as an image.
 
-use std::io::{self, BufRead, BufReader, Read as _};
+use std::io::{self, BufRead, BufReader, Read as _, Seek};
+use std::ops::Range;
 use std::path::Path;
 
 use bstr::ByteSlice;
 
 use crate::text::{BOM, clip, push_line};
-use crate::{Cause, Error, disk, image};
+use crate::{Cause, Error, Seen, disk, image};
 
 const DEFAULT_LINES: usize = 2000;
 const MAX_LINE_CHARS: usize = 2000;
 /// Enough bytes for one character more than is shown, so that a cut is always noticed.
 const MAX_LINE_BYTES: u64 = (MAX_LINE_CHARS as u64 + 2) * 4;
 
-/// What was read, and the fingerprint of the whole file.
+/// What was read, and how much of the file that is.
 #[derive(Debug)]
 pub struct Read {
     pub content: Content,
-    pub fingerprint: String,
+    pub seen: Seen,
 }
 
 /// A file as the model gets it.
@@ -37,23 +38,35 @@ fn read_part(path: &Path, offset: usize, limit: usize) -> Result<Read, Cause> {
     let file = disk::open(path)?;
     // Hashed first: a change during the read then makes the next write stale, which is the safe side.
     let fingerprint = disk::fingerprint_of(&file)?;
+    let size = file.metadata()?.len();
     let mut reader = BufReader::new(file);
     let head = reader.fill_buf()?;
-    let content = if image::is_image(path, head) {
-        image::encode(reader)?
-    } else if head.is_empty() {
-        Content::Text("(The file is empty.)".to_owned())
-    } else {
-        require_text(head)?;
-        if head.starts_with(BOM) {
-            reader.consume(BOM.len());
-        }
-        Content::Text(numbered(reader, offset, limit)?)
-    };
-    Ok(Read { content, fingerprint })
+    if image::is_image(path, head) {
+        return Ok(Read { content: image::encode(reader)?, seen: Seen::Whole(fingerprint) });
+    }
+    if head.is_empty() || head == BOM {
+        return Ok(Read { content: Content::Text("(The file is empty.)".to_owned()), seen: Seen::Whole(fingerprint) });
+    }
+    require_text(head)?;
+    let start = if head.starts_with(BOM) { BOM.len() as u64 } else { 0 };
+    let survey = (size <= disk::MAX_FILE as u64).then(|| survey(&mut reader)).transpose()?;
+    reader.seek(io::SeekFrom::Start(start))?;
+    let total = survey.map(|(lines, _)| lines);
+    let length = total.map_or_else(|| format!("{} MiB", size >> 20), |lines| format!("{lines} lines"));
+    let (mut listing, shown) = numbered(reader, offset, limit, &length)?;
+    if survey.is_some_and(|(_, is_utf8)| !is_utf8) {
+        listing
+            .push_str("(The file is not UTF-8. Other bytes show as \u{fffd}, and an edit can add only ASCII to it.)\n");
+    }
+    Ok(Read { content: Content::Text(listing), seen: Seen::lines(fingerprint, shown, total) })
 }
 
-fn require_text(head: &[u8]) -> Result<(), Cause> {
+/// The number of lines, and whether all are UTF-8.
+fn survey(reader: impl BufRead) -> io::Result<(usize, bool)> {
+    reader.split(b'\n').try_fold((0, true), |(lines, is_utf8), line| Ok((lines + 1, line?.is_utf8() && is_utf8)))
+}
+
+pub fn require_text(head: &[u8]) -> Result<(), Cause> {
     match head {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(Cause::Utf16),
         _ if head.contains(&0) => Err(Cause::Binary),
@@ -61,7 +74,13 @@ fn require_text(head: &[u8]) -> Result<(), Cause> {
     }
 }
 
-fn numbered(mut reader: impl BufRead, offset: usize, limit: usize) -> Result<String, Cause> {
+/// The listing, and the lines that are in it uncut.
+fn numbered(
+    mut reader: impl BufRead,
+    offset: usize,
+    limit: usize,
+    length: &str,
+) -> Result<(String, Vec<Range<usize>>), Cause> {
     let mut skipped = 0;
     while skipped + 1 < offset && reader.skip_until(b'\n')? > 0 {
         skipped += 1;
@@ -70,16 +89,24 @@ fn numbered(mut reader: impl BufRead, offset: usize, limit: usize) -> Result<Str
         return Err(Cause::PastEnd { offset, lines: skipped });
     }
     let (mut listing, mut number, mut first_cut) = (String::new(), offset, None);
+    let (mut whole, mut has_more) = (Vec::new(), false);
     while let Some(line) = next_line(&mut reader)? {
         let shown = clip(&line, MAX_LINE_CHARS);
         if number - offset == limit || !push_line(&mut listing, &format!("{number:>6}\t{shown}")) {
-            listing.push_str(&format!("(More lines follow. Read on with offset={number}.)\n"));
+            has_more = true;
             break;
         }
         if shown != line {
             first_cut.get_or_insert(number);
+        } else {
+            whole.push(number..number + 1);
         }
         number += 1;
+    }
+    if has_more {
+        listing.push_str(&format!("(The file has {length}. Read on with offset={number}.)\n"));
+    } else if offset > 1 {
+        listing.push_str(&format!("(That is the end. The file has {length}.)\n"));
     }
     if let Some(number) = first_cut {
         listing.push_str(&format!(
@@ -87,7 +114,7 @@ fn numbered(mut reader: impl BufRead, offset: usize, limit: usize) -> Result<Str
              For the rest use bash: sed -n {number}p FILE | cut -c {MAX_LINE_CHARS}-)\n"
         ));
     }
-    Ok(listing)
+    Ok((listing, whole))
 }
 
 /// The start of the next line, without its ending. The rest of a long line is never held in memory.

@@ -1,136 +1,167 @@
-//! Finding files by name, and lines by content.
+//! Going through the files of a search, and saying what it passed over.
 
-use std::path::Path;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-use grep_matcher::{LineTerminator, Matcher};
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use keepon_text::some_of;
 
-use crate::text::{clip, push_line};
+use crate::Error;
 use crate::walk::{Filter, relative, walker};
-use crate::{Cause, Error, disk};
 
-const MAX_REGEX: usize = 20_000;
-const MAX_MATCH_CHARS: usize = 400;
-/// The longest line that can be searched.
-const MAX_LINE_BYTES: usize = 64 << 20;
+/// Bytes of results, and of the counts that follow results which were cut.
+const MAX_LISTING: usize = 12_000;
+const MAX_COUNTS: usize = 2_000;
+const MOST_NAMED: usize = 6;
+/// How deep a search that found nothing looks for what is ignored, to name it.
+const IGNORED_DEPTH: usize = 3;
 
 /// Lists the files under `root` that match `pattern` and are `allowed`.
 pub fn glob(pattern: &str, root: &Path, cwd: &Path, allowed: &dyn Fn(&Path) -> bool) -> Result<String, Error> {
-    let mut found = Found::default();
-    found.visit(root, Some(pattern), cwd, allowed, |found, path, _| {
-        found.push(&relative(path, cwd).to_string_lossy())
+    let (mut search, mut folders) = (Search::new(root, cwd), BTreeMap::new());
+    search.visit(Some(pattern), allowed, |search, path, _| {
+        search.push(&relative(path, cwd).to_string_lossy());
+        *folders.entry(format!("{}/", relative(path.parent().unwrap_or(path), cwd).display())).or_insert(0) += 1;
     })?;
-    Ok(found.finish("No files match."))
+    Ok(search.finish("No files match", "Files in each folder", &Vec::from_iter(folders)))
 }
 
-/// Lists the lines that match the regular expression `pattern`, as `path:line:text`.
-pub fn grep(
-    pattern: &str,
-    root: &Path,
-    glob: Option<&str>,
-    cwd: &Path,
-    allowed: &dyn Fn(&Path) -> bool,
-) -> Result<String, Error> {
-    let matcher = matcher(pattern).map_err(|cause| Error::new(root, cause))?;
-    let mut searcher = searcher();
-    let mut found = Found::default();
-    found.visit(root, glob.filter(|glob| !glob.is_empty()), cwd, allowed, |found, path, is_link| {
-        // A link is searched only when it is named: it may lead anywhere, and its target is found by itself.
-        if is_link && path != root {
-            return;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Passed {
+    Link,
+    Unreadable,
+    NotUtf8,
+    BinaryMatch,
+    Ignored,
+}
+
+impl Passed {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Link => "Links are not followed, unless you give one as `path`",
+            Self::Unreadable => "Could not be read",
+            Self::NotUtf8 => "Not UTF-8, so only an ASCII pattern can match",
+            Self::BinaryMatch => "Binary files that match, not shown",
+            Self::Ignored => "What is ignored is not searched, unless you give it as `path`",
         }
-        let name = relative(path, cwd).display();
-        let sink = sinks::Bytes(|number, line: &[u8]| {
-            found.push(&format!("{name}:{number}:{}", excerpt(&matcher, line)));
-            Ok(!found.full)
-        });
-        let searched = disk::open(path).is_ok_and(|file| searcher.search_file(&matcher, &file, sink).is_ok());
-        found.unreadable += usize::from(!searched);
-    })?;
-    Ok(found.finish("No matches in text files."))
-}
-
-fn matcher(pattern: &str) -> Result<RegexMatcher, Cause> {
-    if pattern.len() > MAX_REGEX {
-        return Err(Cause::Regex(format!("it is longer than {MAX_REGEX} bytes")));
     }
-    let built = RegexMatcherBuilder::new().multi_line(true).crlf(true).size_limit(10 << 20).build(pattern);
-    built.map_err(|error| Cause::Regex(clip(&error.to_string(), 1000)))
 }
 
-fn searcher() -> Searcher {
-    SearcherBuilder::new()
-        .line_terminator(LineTerminator::crlf())
-        .binary_detection(BinaryDetection::quit(0))
-        .heap_limit(Some(MAX_LINE_BYTES))
-        .build()
-}
-
-/// The line or, if it is long, the part around its first match.
-fn excerpt(matcher: &RegexMatcher, line: &[u8]) -> String {
-    let line = line.lines().next().unwrap_or_default();
-    let start = match matcher.find(line) {
-        Ok(Some(found)) if found.end() > MAX_MATCH_CHARS => found.start().saturating_sub(MAX_MATCH_CHARS / 4),
-        _ => 0,
-    };
-    let part = line[start..].chars().skip_while(|&c| start > 0 && c == char::REPLACEMENT_CHARACTER);
-    let part = clip(&part.take(MAX_MATCH_CHARS + 1).collect::<String>(), MAX_MATCH_CHARS);
-    if start > 0 { format!("…{part}") } else { part }
-}
-
-#[derive(Default)]
-struct Found {
+pub struct Search<'a> {
+    root: &'a Path,
+    cwd: &'a Path,
     listing: String,
-    full: bool,
-    unreadable: usize,
+    pub is_cut: bool,
+    passed: BTreeMap<Passed, Vec<String>>,
+    /// Files that a rule closes. Not even their names are given.
+    closed: usize,
 }
 
-impl Found {
-    /// Calls `each` with every file to look at, and whether it is a link, until the listing is full.
-    fn visit(
+impl<'a> Search<'a> {
+    pub fn new(root: &'a Path, cwd: &'a Path) -> Self {
+        Self { root, cwd, listing: String::new(), is_cut: false, passed: BTreeMap::new(), closed: 0 }
+    }
+
+    /// Calls `each` with every file to look at, and whether it is a link that was not asked for by name.
+    pub fn visit(
         &mut self,
-        root: &Path,
         glob: Option<&str>,
-        cwd: &Path,
         allowed: &dyn Fn(&Path) -> bool,
         mut each: impl FnMut(&mut Self, &Path, bool),
     ) -> Result<(), Error> {
+        let root = self.root;
         let fail = |cause| Error::new(root, cause);
         root.metadata().map_err(|error| fail(error.into()))?;
-        let filter = glob.map(|glob| Filter::new(glob, root, cwd)).transpose().map_err(fail)?;
-        for entry in walker(root).build() {
-            let Ok(entry) = entry else {
-                self.unreadable += usize::from(entry.is_err_and(|error| error.is_io()));
-                continue;
+        let filter = glob.map(|glob| Filter::new(glob, root, self.cwd)).transpose().map_err(fail)?;
+        let start = filter.as_ref().and_then(|filter| filter.named.as_deref()).unwrap_or(root);
+        // A rule may name a file by the way through a link, or by where that leads.
+        let real = start.canonicalize().ok().filter(|real| real != start);
+        let is_open = |path: &Path| {
+            let inside = path.strip_prefix(start).unwrap_or(path);
+            allowed(path) && real.as_ref().is_none_or(|real| allowed(real.join(inside).components().as_path()))
+        };
+        for entry in walker(start).build() {
+            let entry = match entry {
+                Ok(entry) if entry.file_type().is_some_and(|kind| !kind.is_dir()) => entry,
+                Err(ignore::Error::WithPath { path, err }) if err.is_io() => {
+                    self.pass(Passed::Unreadable, &path);
+                    continue;
+                }
+                _ => continue,
             };
-            let path = entry.path();
-            let is_folder = entry.file_type().is_none_or(|kind| kind.is_dir());
-            if !is_folder && filter.as_ref().is_none_or(|filter| filter.takes(path)) && allowed(path) {
-                each(self, path, entry.path_is_symlink());
+            let (path, is_link) = (entry.path(), entry.path_is_symlink() && entry.depth() > 0);
+            let is_wanted = filter.as_ref().is_none_or(|filter| filter.takes(path));
+            if is_link && path.is_dir() && is_open(path) {
+                self.pass(Passed::Link, path);
+            } else if is_wanted && is_open(path) {
+                each(self, path, is_link);
+            } else if is_wanted {
+                self.closed += 1;
             }
-            if self.full {
-                break;
-            }
+        }
+        if self.listing.is_empty() {
+            ignored_under(start).iter().filter(|path| is_open(path)).for_each(|path| self.pass(Passed::Ignored, path));
         }
         Ok(())
     }
 
-    fn push(&mut self, line: &str) {
-        self.full = !push_line(&mut self.listing, line);
+    pub fn pass(&mut self, why: Passed, path: &Path) {
+        self.passed.entry(why).or_default().push(relative(path, self.cwd).display().to_string());
     }
 
-    fn finish(self, nothing: &str) -> String {
-        let mut text = self.listing;
-        if self.full {
-            text.push_str("(There are more. Narrow the pattern or the path to see them.)\n");
-        } else if text.is_empty() {
-            text = format!("{nothing} (What .gitignore names is left out, unless you give it as `path`.)\n");
+    pub fn push(&mut self, line: &str) {
+        self.is_cut |= self.listing.len() + line.len() >= MAX_LISTING;
+        if !self.is_cut {
+            self.listing.extend([line, "\n"]);
         }
-        if self.unreadable > 0 {
-            text.push_str(&format!("({} file(s) or folder(s) could not be read.)\n", self.unreadable));
+    }
+
+    /// `counts` say where the results are, should they have been cut.
+    pub fn finish(self, nothing: &str, heading: &str, counts: &[(String, usize)]) -> String {
+        let mut text = self.listing;
+        if self.is_cut {
+            let total: usize = counts.iter().map(|(_, count)| count).sum();
+            // Those that the listing did not reach come first, as there may be no room for all.
+            let (listed, rest): (Vec<_>, Vec<_>) =
+                counts.iter().take(MAX_COUNTS).partition(|(name, _)| text.contains(name));
+            let mut used = 0;
+            let entries = rest.into_iter().chain(listed).map(|(name, count)| format!("{name}: {count}"));
+            let mut entries: Vec<_> = entries
+                .take_while(|entry| {
+                    used += entry.len() + 2;
+                    used <= MAX_COUNTS
+                })
+                .collect();
+            entries
+                .extend((entries.len() < counts.len()).then(|| format!("and {} more", counts.len() - entries.len())));
+            text += &format!(
+                "(Cut: there are {total} in all. Narrow the pattern or the path. {heading}: {})\n",
+                entries.join(", ")
+            );
+        } else if text.is_empty() && self.passed.is_empty() && self.closed == 0 {
+            text = format!("{nothing}.\n");
+        } else if text.is_empty() {
+            text = "Nothing to list from the part that was searched.\n".to_owned();
+        }
+        for (why, names) in &self.passed {
+            text += &format!("({}: {})\n", why.words(), some_of(names, MOST_NAMED));
+        }
+        if self.closed > 0 {
+            text += &format!("({} file(s) were not searched, since a permission rule closes them.)\n", self.closed);
         }
         text
     }
+}
+
+/// What a walk leaves out near its top, the shallowest first.
+fn ignored_under(root: &Path) -> Vec<PathBuf> {
+    let entries: Vec<_> = walker(root).max_depth(Some(IGNORED_DEPTH)).build().flatten().collect();
+    let walked: HashSet<_> = entries.iter().map(|entry| entry.path()).collect();
+    let is_entered = |entry: &&ignore::DirEntry| {
+        entry.depth() < IGNORED_DEPTH && entry.file_type().is_some_and(|kind| kind.is_dir())
+    };
+    let all = entries.iter().filter(is_entered).flat_map(|entry| entry.path().read_dir()).flatten().flatten();
+    let mut ignored: Vec<_> =
+        all.map(|entry| entry.path()).filter(|path| !path.ends_with(".git") && !walked.contains(&**path)).collect();
+    ignored.sort_by_cached_key(|path| (path.components().count(), path.clone()));
+    ignored
 }

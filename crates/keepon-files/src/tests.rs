@@ -30,6 +30,10 @@ fn shown(name: &str, content: &[u8], offset: Option<usize>, limit: Option<usize>
     }
 }
 
+fn query(pattern: &str) -> Query {
+    Query { pattern: pattern.into(), ..Query::default() }
+}
+
 #[track_caller]
 fn has(text: impl ToString, part: &str) {
     let text = text.to_string();
@@ -38,9 +42,15 @@ fn has(text: impl ToString, part: &str) {
 
 #[test]
 fn reads_numbered_lines() {
-    assert_eq!(shown("a", b"\xef\xbb\xbfa\r\n\r\nb\xff", None, None), "     1\ta\n     2\t\n     3\tb\u{fffd}\n");
-    assert_eq!(shown("a", b"a\nb\n", Some(2), Some(usize::MAX)), "     2\tb\n");
-    has(shown("a", b"a\nb\nc\n", Some(0), Some(2)), "2\tb\n(More lines follow. Read on with offset=3.)");
+    assert_eq!(
+        shown("a", b"\xef\xbb\xbfa\r\n\r\nb\xff", None, None),
+        "     1\ta\n     2\t\n     3\tb\u{fffd}\n(The file is not UTF-8. Other bytes show as \u{fffd}, and an edit can add only ASCII to it.)\n"
+    );
+    assert_eq!(
+        shown("a", b"a\nb\n", Some(2), Some(usize::MAX)),
+        "     2\tb\n(That is the end. The file has 2 lines.)\n"
+    );
+    has(shown("a", b"a\nb\nc\n", Some(0), Some(2)), "2\tb\n(The file has 3 lines. Read on with offset=3.)");
     has(shown("a", b"a\nb\n", Some(usize::MAX), None), "has 2 line(s)");
     has(shown("a", ("字".repeat(9000) + "\nnext").as_bytes(), None, None), "字…\n     2\tnext\n(Lines are cut");
     has(shown("a", ("x".repeat(99) + "\n").repeat(999).as_bytes(), None, None), "offset=");
@@ -78,7 +88,7 @@ fn refuses_what_is_no_file() {
     }
     assert!(fingerprint(&dir.path().join("pipe")).is_err());
     assert_eq!(fingerprint(&dir.path().join("gone")).unwrap(), None);
-    has(grep("a", dir.path(), None, dir.path(), &|_| true).unwrap(), "No matches");
+    has(grep(&query("a"), dir.path(), dir.path(), &|_| true).unwrap(), "Could not be read: pipe");
 }
 
 #[test]
@@ -86,7 +96,7 @@ fn reads_the_head_of_a_huge_file() {
     let dir = tree(&[("log", "line\n".repeat(9000).as_bytes())]);
     let path = dir.path().join("log");
     fs::File::options().write(true).open(&path).unwrap().set_len(1 << 33).unwrap();
-    assert_eq!(Some(read(&path, None, Some(3)).unwrap().fingerprint), fingerprint(&path).unwrap());
+    assert_eq!(Some(read(&path, None, Some(3)).unwrap().seen.fingerprint()), fingerprint(&path).unwrap().as_deref());
     has(plan_edit(&path, "a", "b", false, None).unwrap_err(), "128 MiB");
 }
 
@@ -146,16 +156,19 @@ fn never_overwrites_what_was_not_seen() {
     let dir = tree(&[("a", b"\xef\xbb\xbfmine\r\n")]);
     let path = dir.path().join("a");
     has(plan_write(&path, "x", None).unwrap_err(), "Read it first");
-    let seen = read(&path, None, None).unwrap().fingerprint;
+    let seen = read(&path, None, None).unwrap().seen;
     let late = plan_edit(&path, "mine", "late", false, None).unwrap();
     let change = plan_write(&path, "theirs\n", Some(&seen)).unwrap();
     has(&change.diff, "+\u{feff}theirs");
-    let intended = change.fingerprint.clone();
+    let intended = change.seen.fingerprint().to_owned();
     change.apply().unwrap();
     assert_eq!(fingerprint(&path).unwrap(), Some(intended));
     has(late.apply().unwrap_err(), "has changed");
     has(plan_write(&path, "x", Some(&seen)).unwrap_err(), "has changed");
-    has(plan_edit(&path, "theirs", "x", false, Some(&seen)).unwrap_err(), "has changed");
+    has(
+        plan_edit(&path, "theirs", "x", false, Some(&seen)).unwrap().summary(dir.path()),
+        "Edited a at line 1. The file had changed",
+    );
     assert_eq!(fs::read(&path).unwrap(), b"\xef\xbb\xbftheirs\r\n");
     fs::set_permissions(&path, Permissions::from_mode(0o444)).unwrap();
     has(plan_edit(&path, "theirs", "x", false, None).unwrap_err(), "read-only");
@@ -204,7 +217,7 @@ fn finds_files() {
         ("*.txt", "notes.txt", "notes.txt\n"),
     ] {
         let found = glob(pattern, &dir.path().join(root), dir.path(), &|path| !path.ends_with("secret.rs"));
-        assert_eq!(found.unwrap(), expected, "{pattern}");
+        assert_eq!(found.unwrap().split('(').next(), Some(expected), "{pattern}");
     }
     for pattern in ["[", "../*", &("{".repeat(900) + &"}".repeat(900))] {
         has(glob(pattern, dir.path(), dir.path(), &|_| true).unwrap_err(), "not usable");
@@ -214,13 +227,18 @@ fn finds_files() {
 #[test]
 fn finds_lines() {
     let dir = project();
-    let search = |pattern, root, glob| grep(pattern, &dir.path().join(root), glob, dir.path(), &|_| true);
-    assert_eq!(search("^need.e$", "", Some("!*.rs")).unwrap(), "notes.txt:2:needle\n");
+    let search = |pattern, root, glob: Option<&str>| {
+        grep(&Query { glob: glob.map(Into::into), ..query(pattern) }, &dir.path().join(root), dir.path(), &|_| true)
+    };
+    assert_eq!(
+        search("^need.e$", "", Some("!*.rs")).unwrap(),
+        "notes.txt:2:needle\n(Binary files that match, not shown: blob)\n"
+    );
     assert_eq!(search("one", "src/y.rs", None).unwrap(), "src/y.rs:1:one\n");
     has(search("(", "", None).unwrap_err(), "backslash");
     has(search("a", "srcc", None).unwrap_err(), "/src?");
     fs::write(dir.path().join("long"), ("字".repeat(999) + "needle\n").repeat(400)).unwrap();
-    has(search("needle$", "long", None).unwrap(), "字needle\n(There are more.");
+    has(search("needle$", "long", None).unwrap(), "字needle\n(Cut: there are 400 in all.");
 }
 
 #[test]
@@ -256,4 +274,66 @@ fn a_write_takes_away_what_a_killed_one_left() {
     plan_write(&dir.path().join("a.txt"), "whole", None).unwrap().apply().unwrap();
     let names: Vec<_> = fs::read_dir(dir.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     assert_eq!(names, ["a.txt"]);
+}
+
+#[test]
+fn a_file_is_replaced_only_once_all_of_it_was_shown() {
+    let dir = tree(&[("a", (1..=20).map(|n| format!("line {n}\n")).collect::<String>().as_bytes())]);
+    let path = dir.path().join("a");
+    let part = |offset, limit| read(&path, Some(offset), Some(limit)).unwrap().seen;
+    let ends = part(15, 9).and(Some(part(1, 5)));
+    has(plan_write(&path, "x", Some(&ends)).unwrap_err(), "offset=6");
+    let all = part(4, 11).and(Some(ends));
+    assert!(plan_write(&path, "x", Some(&part(2, 1).and(Some(all.clone())))).is_ok());
+    assert!(matches!(plan_edit(&path, "line 9", "nine", false, Some(&all)).unwrap().seen, Seen::Whole(_)));
+    let blind = plan_edit(&path, "line 9", "nine", false, None).unwrap();
+    has(blind.summary(dir.path()), "at line 9.\n     6\tline 6\n     7\tline 7\n     8\tline 8\n     9\tnine\n    10");
+    assert!(matches!(blind.seen, Seen::Part { .. }));
+    fs::write(&path, "x".repeat(3000)).unwrap();
+    has(plan_write(&path, "x", Some(&part(1, 1))).unwrap_err(), "only part");
+}
+
+#[test]
+fn encodings_are_never_mixed() {
+    let dir = tree(&[("a", b"caf\xe9\nQuit\n"), ("wide", b"\xff\xfea\0")]);
+    let path = dir.path().join("a");
+    has(plan_edit(&path, "Quit", "Arrêter", false, None).unwrap_err(), "not UTF-8");
+    has(plan_write(&path, "caf\n", Some(&read(&path, None, None).unwrap().seen)).unwrap_err(), "not UTF-8");
+    has(plan_edit(&dir.path().join("wide"), "a", "bb", false, None).unwrap_err(), "UTF-16");
+    has(grep(&query("café"), dir.path(), dir.path(), &|_| true).unwrap(), "only an ASCII pattern can match: a");
+}
+
+#[test]
+fn grep_has_ripgreps_usual_options() {
+    let dir = tree(&[("a.py", b"1\nHit\n3\n4\n5\nhit\n"), ("b.rs", b"hit\n")]);
+    for (query, expected) in [
+        (Query { context: 1, ..query("Hit") }, "a.py-1-1\na.py:2:Hit\na.py-3-3\n"),
+        (Query { after: Some(1), ..query("Hit|5") }, "a.py:2:Hit\na.py-3-3\n--\na.py:5:5\na.py-6-hit\n"),
+        (Query { ignore_case: true, count: true, ..query("HIT") }, "a.py:2\nb.rs:1\n"),
+        (Query { files_only: true, file_type: Some("py".into()), ..query("hit") }, "a.py\n"),
+        (Query { multiline: true, ..query(r"3\n4") }, "a.py:3:3\na.py:4:4\n"),
+        (Query { offset: 1, head_limit: 1, ..query("hit") }, "b.rs:1:hit\n"),
+    ] {
+        assert_eq!(grep(&query, dir.path(), dir.path(), &|_| true).unwrap(), expected);
+    }
+    let cut = grep(&Query { head_limit: 1, ..query("it") }, dir.path(), dir.path(), &|_| true);
+    has(cut.unwrap(), "Matches in each file: b.rs: 1, a.py: 2");
+}
+
+#[test]
+fn a_search_names_what_it_passed_over() {
+    let dir = project();
+    symlink("src", dir.path().join("linked")).unwrap();
+    let find = |pattern| glob(pattern, dir.path(), dir.path(), &|path| !path.ends_with("src/y.rs")).unwrap();
+    has(find("x.rs"), "as `path`: linked)\n(What is ignored is not searched, unless you give it as `path`: build)");
+    assert_eq!(find("build/*.rs"), "build/x.rs\n");
+    has(find("linked/**/*.rs"), "linked/deep/z.rs\n(1 file(s) were not searched");
+}
+
+#[test]
+fn brackets_are_a_range_or_a_name() {
+    let dir = tree(&[("app/[post-id]/[[...slug]]/v2.ts", b"")]);
+    for pattern in ["app/[post-id]/**", "app/[post-id]/[[...slug]]/v[0-9].ts", r"app/\[post-id\]/*/*"] {
+        has(glob(pattern, dir.path(), dir.path(), &|_| true).unwrap(), "v2.ts");
+    }
 }

@@ -1,6 +1,6 @@
 //! Which files a search looks at.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 use ignore::WalkBuilder;
@@ -9,6 +9,7 @@ use crate::Cause;
 use crate::text::clip;
 
 const MAX_GLOB: usize = 2000;
+const MAX_READINGS: usize = 32;
 
 /// A walk in name order that follows `.gitignore`, takes in hidden files and leaves out `.git`.
 pub fn walker(root: &Path) -> WalkBuilder {
@@ -22,7 +23,7 @@ pub fn walker(root: &Path) -> WalkBuilder {
 
 /// A path as the model is shown it.
 pub fn relative<'a>(path: &'a Path, base: &Path) -> &'a Path {
-    path.strip_prefix(base).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path)
+    path.strip_prefix(base).map_or(path, |rest| if rest.as_os_str().is_empty() { Path::new(".") } else { rest })
 }
 
 /// A glob pattern. One with no `/` matches at any depth, and a leading `!` turns it round.
@@ -30,6 +31,8 @@ pub struct Filter<'a> {
     set: GlobSet,
     negated: bool,
     bases: Vec<&'a Path>,
+    /// Where the pattern's first parts lead, if they name a file or folder outright.
+    pub named: Option<PathBuf>,
 }
 
 impl<'a> Filter<'a> {
@@ -50,15 +53,35 @@ impl<'a> Filter<'a> {
         if glob.ends_with('/') {
             glob.push_str("**");
         }
-        let set = GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build();
-        let set =
-            set.and_then(|glob| GlobSet::new([glob])).map_err(|error| Cause::Glob(clip(&error.to_string(), 500)))?;
+        let set = compile(&glob).map_err(|error| Cause::Glob(clip(&error.to_string(), 500)))?;
+        let plain: PathBuf = glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect();
+        let is_elsewhere_too = folder != cwd && cwd.join(&plain).exists();
+        let named =
+            Some(folder.join(plain)).filter(|named| root.is_dir() && named.exists() && !negated && !is_elsewhere_too);
         // Models often repeat `path` at the start of the pattern, so it may be relative to either.
         let bases = if folder.starts_with(cwd) { vec![folder, cwd] } else { vec![folder] };
-        Ok(Self { set, negated, bases })
+        Ok(Self { set, negated, bases, named })
     }
 
     pub fn takes(&self, path: &Path) -> bool {
         self.bases.iter().any(|base| self.set.is_match(relative(path, base))) != self.negated
     }
+}
+
+/// Brackets are a range of characters, or part of a name such as `[locale]`. Each part of the path may be either.
+fn compile(glob: &str) -> Result<GlobSet, globset::Error> {
+    let mut readings = vec![Vec::new()];
+    for part in glob.split('/') {
+        let mut forms = vec![part.to_owned()];
+        if part.contains('[') && part.contains(']') && !part.contains('\\') && readings.len() < MAX_READINGS {
+            forms.push(part.replace('[', r"\[").replace(']', r"\]"));
+        }
+        let longer = |start: &Vec<String>| {
+            Vec::from_iter(forms.iter().map(|form| [&start[..], std::slice::from_ref(form)].concat()))
+        };
+        readings = readings.iter().flat_map(longer).collect();
+    }
+    let build = |glob: &str| GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
+    let usable: Vec<_> = readings.iter().filter_map(|parts| build(&parts.join("/")).ok()).collect();
+    GlobSet::new(if usable.is_empty() { vec![build(glob)?] } else { usable })
 }

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::command::Git;
+use crate::command::{Git, lossy, records};
 
 /// In the git folder of a checkout of keepon's: names the project folder.
 pub(crate) const ROOT_HINT: &str = "keepon-root";
@@ -47,6 +47,12 @@ impl Project {
     /// The main checkout, or this one if the repository is bare.
     pub fn main(&self) -> &Path {
         if self.git_dir.as_ref() == Some(&self.root) { &self.checkout } else { &self.root }
+    }
+
+    /// The files and new folders of `checkout` that differ from its commit.
+    pub fn uncommitted(&self) -> Result<Vec<String>, crate::Error> {
+        let status = Git::at(&self.checkout).run(&["status", "--porcelain", "-z", "--no-renames", "-unormal"])?;
+        Ok(records(&status).filter_map(|entry| entry.get(3..)).map(lossy).collect())
     }
 
     /// The branch that is checked out in `checkout`.

@@ -29,6 +29,18 @@ impl Rules {
         Ok(rules)
     }
 
+    /// The same, but a broken allow rule only earns a line, since to leave it out loses no guard.
+    pub fn parse_leniently(texts: &[RuleText], home: &Path) -> Result<(Self, Vec<String>), Error> {
+        let (mut rules, mut skipped) = (Self { rules: Vec::new(), home: home.into() }, Vec::new());
+        for RuleText { kind, text, file, base } in texts {
+            match rules.add(*kind, text, base, &file.to_string_lossy()) {
+                Err(error) if *kind == RuleKind::Allow => skipped.push(format!("{error} (it is skipped)")),
+                added => added?,
+            }
+        }
+        Ok((rules, skipped))
+    }
+
     /// Adds a rule from `approve --always`.
     pub fn allow(&mut self, rule_text: &str, project_root: &Path) -> Result<(), Error> {
         self.add(RuleKind::Allow, rule_text, project_root, "approve --always")

@@ -13,6 +13,10 @@ pub struct Ran {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    /// It ran for a call of an MCP tool.
+    pub is_for_mcp: bool,
+    /// Its failure counts as an objection.
+    pub must_succeed: bool,
 }
 
 /// A hook's word on a tool call, from the weakest to the strongest.
@@ -34,6 +38,8 @@ pub struct Outcome {
     pub permission: Option<(Permission, String)>,
     /// For `PreToolUse`: the call's new input, in Claude Code's terms.
     pub updated_input: Option<Value>,
+    /// After a call: what the model gets in place of the result.
+    pub updated_output: Option<String>,
     /// Text for the model.
     pub context: Vec<String>,
     /// Why the agent is to stop altogether. This wins over `block`.
@@ -65,10 +71,26 @@ impl Outcome {
             let reason = field(&answer["stopReason"]).unwrap_or_else(|| format!("A {event} hook stopped the agent."));
             self.stop.get_or_insert(reason);
         }
+        if matches!(event, Event::PostToolUse | Event::PostToolUseFailure) {
+            let updated = ["updatedToolOutput", "updatedMCPToolOutput"]
+                .into_iter()
+                .filter(|key| *key == "updatedToolOutput" || ran.is_for_mcp);
+            self.updated_output = updated
+                .map(|key| &specific[key])
+                .find(|value| !value.is_null())
+                .map(result_text)
+                .or(self.updated_output.take());
+        }
         let (decision, reason) = decision(event, &answer);
         if ran.code == Some(2) || decision == Some(Permission::Deny) {
             let reason = reason.filter(|_| decision == Some(Permission::Deny)).or_else(|| clipped(&ran.stderr));
             return self.refuse(event, reason.unwrap_or_else(|| format!("A {event} hook objected, with no reason.")));
+        }
+        if ran.must_succeed && ran.code != Some(0) {
+            return self.refuse(event, failure(event, ran));
+        }
+        if ran.must_succeed && answer.is_null() && ran.stdout.trim_start_matches('\u{feff}').trim().starts_with('{') {
+            return self.refuse(event, format!("A {event} hook printed JSON that is not valid."));
         }
         if ran.code != Some(0) && answer.is_null() {
             self.messages.push(failure(event, ran));
@@ -121,6 +143,21 @@ fn decision(event: Event, answer: &Value) -> (Option<Permission>, Option<String>
     let for_call = read(&specific["permissionDecision"]).filter(|_| event == Event::PreToolUse);
     let reason = field(&specific["permissionDecisionReason"]).filter(|_| for_call >= general);
     (general.max(for_call), reason.or_else(|| field(&answer["reason"])))
+}
+
+/// A result in any of the shapes that Claude Code's tools give theirs.
+fn result_text(result: &Value) -> String {
+    let inner = ["file", "content", "text"].into_iter().find_map(|key| result.get(key));
+    let parts: Vec<_> = match (result, inner) {
+        (Value::String(text), _) => return text.clone(),
+        (Value::Array(blocks), _) => blocks.iter().map(result_text).collect(),
+        _ if result["stdout"].is_string() => {
+            ["stdout", "stderr"].into_iter().filter_map(|key| result[key].as_str()).map(String::from).collect()
+        }
+        (_, Some(inner)) => return result_text(inner),
+        _ => return result.to_string(),
+    };
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn failure(event: Event, ran: &Ran) -> String {

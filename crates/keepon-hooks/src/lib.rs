@@ -10,11 +10,9 @@ mod payload;
 mod scripts;
 #[cfg(test)]
 mod tests;
-mod tools;
 
 pub use event::Event;
-pub use hooks::{Hook, Hooks};
+pub use hooks::{Hook, Hooks, fill};
 pub use judge::{Outcome, Permission, Ran, judge};
 pub use parse::Error;
 pub use payload::{Call, Context};
-pub use tools::{claude_tool, own_input, own_tool_names};

@@ -40,6 +40,27 @@ impl Hooks {
         }
         Ok((Self { groups }, warnings))
     }
+
+    /// Adds the hooks of a plugin, which get its `variables`, or of a `role`. Broken ones earn a warning.
+    pub fn extend(
+        &mut self,
+        file: &Path,
+        hooks: &Value,
+        variables: &[(String, String)],
+        role: Option<&str>,
+    ) -> Vec<String> {
+        let (more, warnings) = Self::parse(&[(file.to_owned(), hooks.clone())])
+            .unwrap_or_else(|error| (Self::default(), vec![format!("{error}, so none of that file's hooks will run")]));
+        for mut group in more.groups {
+            group.role = role.map(str::to_owned);
+            group.hooks.iter_mut().for_each(|hook| hook.variables = variables.to_vec());
+            if role.is_some() && group.event == Event::Stop {
+                group.event = Event::SubagentStop;
+            }
+            self.groups.push(group);
+        }
+        warnings
+    }
 }
 
 fn group(node: &Node, event: Event, warnings: &mut Vec<String>) -> Result<Group, Error> {
@@ -55,21 +76,34 @@ fn group(node: &Node, event: Event, warnings: &mut Vec<String>) -> Result<Group,
             Some(kind) if !kind.eq_ignore_ascii_case("command") => {
                 warnings.push(node.skipped(&format!("its type is {kind:?}, and only \"command\" is supported")));
             }
+            _ if node.value["shell"] == "powershell" => warnings.push(node.skipped("PowerShell is not supported")),
             _ => hooks.push(hook(&node, event)?),
         }
     }
-    Ok(Group { event, matcher, hooks })
+    Ok(Group { event, matcher, hooks, role: None })
 }
 
 fn hook(node: &Node, event: Event) -> Result<Hook, Error> {
     let default = if event == Event::UserPromptSubmit { 30.0 } else { 600.0 };
     let seconds = |value: &Value| value.as_f64().filter(|&seconds| seconds > 0.0);
     let timeout = node.get("timeout").optional(seconds, "a number of seconds above 0")?.unwrap_or(default);
+    let flag = |key| node.get(key).optional(Value::as_bool, "true or false");
+    let blocks = |value: &Value| match value.as_str()?.to_ascii_lowercase().as_str() {
+        "block" => Some(true),
+        "continue" => Some(false),
+        _ => None,
+    };
+    let blocks = node.get("onFailure").optional(blocks, r#""block" or "continue""#)?;
     Ok(Hook {
         argv: argv(node)?,
         timeout: Duration::from_secs_f64(timeout.min(MAX_TIMEOUT_S)),
         condition: node.get("if").text()?.map(str::to_owned),
-        background: node.get("async").optional(Value::as_bool, "true or false")?.unwrap_or(false),
+        background: flag("async")? == Some(true) || flag("asyncRewake")? == Some(true),
+        // Where failing would only send an agent back to work, it could never end.
+        must_succeed: blocks == Some(true)
+            && !matches!(event, Event::Stop | Event::SubagentStop | Event::TaskCompleted),
+        is_exec: !node.value["args"].is_null(),
+        variables: Vec::new(),
     })
 }
 

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use keepon_names::claude_tool;
 use serde_json::{Value, json};
 
-use crate::{Event, claude_tool};
+use crate::Event;
 
 /// What every payload tells. Each method builds the payload of one event.
 #[derive(Debug, Clone)]

@@ -51,7 +51,7 @@ impl Hook {
     /// With no shell, the script is the program itself or lies in `.claude`.
     fn words_with(&self, replacement: impl Fn(&Path) -> Option<PathBuf>) -> Vec<String> {
         let each = |(place, word): (usize, &String)| {
-            let path = word.trim_start_matches("./");
+            let path = word.trim_start_matches("${CLAUDE_PROJECT_DIR}/").trim_start_matches("./");
             let is_script = path.starts_with(".claude/") || place == 0 && word.contains('/');
             is_script
                 .then(|| replacement(Path::new(path)))
@@ -78,7 +78,7 @@ mod tests {
             (r#"echo "run .claude/hooks/a.py""#, ""),
         ] {
             let argv = ["sh", "-c", command].map(String::from).into();
-            let hook = Hook { argv, timeout: Default::default(), condition: None, background: false };
+            let hook = Hook { argv, ..Hook::default() };
             let replaced = hook.argv_with(|path| path.extension().map(|_| Path::new("/p").join(path)));
             assert_eq!(replaced[2], if expected.is_empty() { command } else { expected });
         }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use keepon_names::{claude_tool, own_input};
 use serde_json::{Value, json};
 
 use super::*;
@@ -11,7 +12,7 @@ fn parse(value: Value) -> Result<(Hooks, Vec<String>), Error> {
 }
 
 fn ran(code: i32, stdout: impl ToString, stderr: &str) -> Ran {
-    Ran { code: Some(code), stdout: stdout.to_string(), stderr: stderr.to_owned() }
+    Ran { code: Some(code), stdout: stdout.to_string(), stderr: stderr.to_owned(), ..Ran::default() }
 }
 
 #[test]
@@ -28,8 +29,8 @@ fn matchers_choose_hooks() {
     ] {
         let group = json!({"matcher": matcher, "hooks": [{"type": "command", "command": "x"}]});
         let (hooks, _) = parse(json!({"PreToolUse": [group, group], "Stop": [group]})).unwrap();
-        assert_eq!(hooks.matching(Event::PreToolUse, &[name]).len(), expected, "{matcher}");
-        assert_eq!(hooks.matching(Event::Stop, &[])[0].argv, ["sh", "-c", "x"]);
+        assert_eq!(hooks.matching(Event::PreToolUse, &[name], "").len(), expected, "{matcher}");
+        assert_eq!(hooks.matching(Event::Stop, &[], "")[0].argv, ["sh", "-c", "x"]);
         assert!(hooks.has(Event::Stop) && !hooks.has(Event::PostToolUse));
     }
 }
@@ -39,7 +40,7 @@ fn reads_options_and_warns_of_the_unsupported() {
     let full = json!({"command": "x", "args": ["a b"], "timeout": 1e300, "if": "Bash(git *)", "async": true});
     let list = json!([{"hooks": [{"type": "http"}, full, {"command": "y"}]}]);
     let (hooks, warnings) = parse(json!({"userPromptSubmit": list, "PreCompact": 1})).unwrap();
-    let [full, plain] = &hooks.matching(Event::UserPromptSubmit, &[])[..] else { panic!("two hooks are expected") };
+    let [full, plain] = &hooks.matching(Event::UserPromptSubmit, &[], "")[..] else { panic!("two hooks are expected") };
     assert_eq!(full.argv, ["x", "a b"]);
     assert_eq!((full.condition.as_deref(), full.background, plain.timeout.as_secs()), (Some("Bash(git *)"), true, 30));
     assert!(warnings.len() == 2 && warnings[0].contains("http") && warnings[1].contains("PreCompact"));
@@ -76,7 +77,6 @@ fn calls_translate_both_ways() {
         assert_eq!(own_input(name, &claude), own);
         assert_eq!(claude_tool(name, &own, Path::new("/p")), (claude_name.to_owned(), claude));
     }
-    assert_eq!(["Read", "Task(scout)", "mcp__a"].map(own_tool_names), [&["read_file"][..], &["subagent"], &[]]);
 }
 
 #[test]
@@ -140,4 +140,30 @@ fn answers_are_judged() {
     }
     let flood = judge(UserPromptSubmit, &[ran(0, "{字".repeat(20_000), "")]);
     assert!(flood.context[0].chars().count() < 10_100 && flood.messages[0].contains("not valid"));
+}
+
+#[test]
+fn a_hook_that_must_succeed_blocks_when_it_fails() {
+    let blocks = |ran: Ran| judge(Event::PreToolUse, &[Ran { must_succeed: true, ..ran }]).block.is_some();
+    let runs = [ran(1, "{}", ""), ran(0, "{", ""), Ran::default(), ran(0, "fine", "")];
+    assert_eq!(runs.map(blocks), [true, true, true, false]);
+}
+
+#[test]
+fn a_result_is_replaced_in_any_shape() {
+    let shapes =
+        [json!("x"), json!({"stdout": "x", "stderr": ""}), json!({"file": {"content": "x"}}), json!([{"text": "x"}])];
+    for shape in shapes {
+        let answer = json!({"hookSpecificOutput": {"updatedToolOutput": shape}});
+        assert_eq!(judge(Event::PostToolUse, &[ran(0, answer, ""), ran(0, "", "")]).updated_output.unwrap(), "x");
+    }
+}
+
+#[test]
+fn a_roles_hooks_are_its_own() {
+    let (mut hooks, stop) = (Hooks::default(), json!({"Stop": [{"hooks": [{"command": "x"}]}]}));
+    assert!(hooks.extend(Path::new("a.md"), &stop, &[], Some("a")).is_empty());
+    assert_eq!(["a", "b"].map(|role| hooks.matching(Event::SubagentStop, &[role], role).len()), [1, 0]);
+    assert!(hooks.extend(Path::new("b.md"), &json!([]), &[], Some("b"))[0].contains("b.md"));
+    assert_eq!(fill("${A}/${B}${", &[("A".into(), "${A}".into())]), "${A}/${B}${");
 }

@@ -16,6 +16,8 @@ pub(crate) enum Chore {
     Watch(String),
     Queue(Act),
     Check,
+    /// Saves the files as a turn has left them.
+    Snapshot,
     Notifications,
     Roster,
 }

@@ -168,6 +168,10 @@ impl Host {
         let jobs = team.commands.jobs.attend(&session.id)?;
         self.follow_queue(acts);
         self.start_chores(&session)?;
+        let recorder = Rc::clone(&self.surroundings.toolbox.recorder);
+        if recorder.is_at_rest(&store.working_agents(&session.id)?, &jobs) {
+            self.chore(Chore::Snapshot, async move |team| Ok(recorder.finish(&team.session).await?));
+        }
         if team.attendance != Attendance::Headless {
             return Ok(Ok(next));
         }
@@ -359,6 +363,7 @@ impl Host {
             queue.close().await?;
         }
         timeout(GIT_PATIENCE, team.commands.jobs.stop(&git)).await.unwrap_or(Ok(()))?;
+        timeout(GIT_PATIENCE, self.surroundings.toolbox.recorder.finish(id)).await.unwrap_or(Ok(()))?;
         self.update_mirror()?;
         let lead = store.lead(id)?;
         let has_finished = lead.phase == keepon_store::Phase::Idle;

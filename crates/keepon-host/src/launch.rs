@@ -5,8 +5,6 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 use keepon_commands::{Commands, mode_of};
-use keepon_guard::Rules;
-use keepon_hooks::Hooks;
 use keepon_mcp::Servers;
 use keepon_model::{Http, Provider};
 use keepon_queue::{Executor, JobExecutor};
@@ -14,7 +12,7 @@ use keepon_settings::{Loaded, Settings};
 use keepon_skills::Library;
 use keepon_store::{Bell, Ending, Exit, Flags, Halt, HostLock, Listener, News, Session, SessionKind, Store, Tx};
 use keepon_team::{Attendance, Team, TeamParts};
-use keepon_tools::{HookRunner, Models, Permissions, Roles, Toolbox};
+use keepon_tools::{HookRunner, Models, Permissions, Recorder, Roles, Toolbox};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::Notify;
@@ -96,6 +94,7 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given };
     let kept = earlier.as_ref().map(|session| session.flags.clone());
     let mut flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
+    flags.tools = flags.tools.as_deref().map(keepon_names::flag_tool_names);
     let loaded = settings(place, &store, &mut flags)?;
     let (configs, mcp_warnings) = place.mcp_servers(&loaded);
     let Parts { commands, permissions, hooks, roles, warnings } = Parts::new(place, &store, loaded, &flags)?;
@@ -122,8 +121,8 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         keepon_tools::mcp_tools(&servers),
     ];
     let surroundings = HostSurroundings {
-        toolbox: Toolbox::new(permissions, hooks, tools.concat()),
-        prompter: Prompter::new(Rc::clone(&roles.library), place.env.config_dir()?),
+        toolbox: Toolbox::new(permissions, hooks, Recorder::new(Rc::clone(&store), place.history()?), tools.concat()),
+        prompter: Prompter::new(Rc::clone(&roles.library), servers.instructions(), place.env.config_dir()?),
         models: Rc::clone(&roles.models),
         team,
         watcher,
@@ -153,10 +152,9 @@ struct Parts {
 
 impl Parts {
     fn new(place: &Place, store: &Rc<Store>, loaded: Loaded, flags: &Flags) -> Result<Self, Error> {
+        let ((rules, rule_warnings), (library, library_warnings)) = (place.rules(&loaded)?, place.library(&loaded)?);
+        let (hooks, hook_warnings) = crate::setup::hooks(&loaded, &library)?;
         let (folders, settings, env) = (place.folders()?, Rc::new(loaded.settings), &place.env);
-        let rules = Rules::parse(&loaded.rules, &folders.home).map_err(Error::usage)?;
-        let (hooks, hook_warnings) = Hooks::parse(&loaded.hooks).map_err(Error::usage)?;
-        let (library, library_warnings) = Library::discover(&folders.home, &folders.project.checkout);
         let models = Models::new(Rc::clone(&settings), env.clone());
         models.get(flags, None).map_err(Error::usage)?;
         if let Some(fallback) = &settings.fallback_model {
@@ -170,7 +168,7 @@ impl Parts {
             permissions: Rc::new(permissions),
             hooks: Rc::new(HookRunner::new(Rc::clone(&commands), hooks)),
             roles: Rc::new(Roles { library: Rc::new(library), models: Rc::new(models) }),
-            warnings: [loaded.warnings, hook_warnings, library_warnings, exposed].concat(),
+            warnings: [loaded.warnings, rule_warnings, hook_warnings, library_warnings, exposed].concat(),
             commands,
         })
     }

@@ -15,13 +15,17 @@ mod prompt;
 mod restate;
 mod run_check;
 mod schedules;
+mod setup;
 mod surroundings;
 mod turn_end;
+mod turn_limit;
 mod upkeep;
 mod verdict;
+mod whereabouts;
 
 pub use error::Error;
 pub use keepon_team::Attendance;
 pub use launch::{Backends, Launched, Request, Resume, block_on, launch};
 pub use place::{Place, TRUST};
+pub use setup::hooks;
 pub use surroundings::Watcher;

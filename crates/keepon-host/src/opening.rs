@@ -61,9 +61,11 @@ fn tell_of_open_tasks(tx: &Tx, lead: &Agent) -> Result<()> {
 }
 
 fn hint(team: &Team, tx: &Tx, lead: &Agent) -> Result<()> {
-    for (path, command, imported) in
-        [(".tasks", "task", "imported_tasks"), (".scheduled_tasks.json", "cron", "imported_schedules")]
-    {
+    for (path, command, imported) in [
+        (".tasks", "task", "imported_tasks"),
+        (".scheduled_tasks.json", "cron", "imported_schedules"),
+        (".claude/scheduled_tasks.json", "cron", "imported_claude_schedules"),
+    ] {
         let hinted = format!("hinted {path}");
         let is_unknown = |fact| Ok::<_, keepon_store::Error>(tx.project_fact::<bool>(fact)?.is_none());
         if team.commands.folders.project.checkout.join(path).exists() && is_unknown(imported)? && is_unknown(&hinted)? {

@@ -7,7 +7,9 @@ use keepon_commands::Folders;
 use keepon_git::Project;
 use keepon_mcp::ServerConfig;
 use keepon_settings::{Env, Loaded, ProjectFiles, Trust};
+use keepon_skills::Sources;
 use keepon_store::{Session, Store, SystemClock};
+use keepon_undo::History;
 
 use crate::error::Error;
 
@@ -37,6 +39,13 @@ impl Place {
         Ok(Folders { project: self.project.clone(), start: self.cwd.clone(), data, home: self.env.home()? })
     }
 
+    /// The snapshots of the checkout that this is in.
+    pub fn history(&self) -> Result<History, Error> {
+        let (Project { checkout, git_dir, .. }, own) =
+            (&self.project, vec![self.env.data_dir()?, self.env.state_dir()?]);
+        Ok(History::new(&self.folders()?.data, checkout, git_dir.as_deref(), own))
+    }
+
     pub fn store(&self) -> Result<Store, Error> {
         let store = Store::open(&self.state_folder()?, Rc::new(SystemClock))?;
         // A host adds the keys of the providers that the settings name.
@@ -48,6 +57,11 @@ impl Place {
     /// The MCP servers that the settings name, and a warning for each entry that is wrong.
     pub fn mcp_servers(&self, loaded: &Loaded) -> (Vec<ServerConfig>, Vec<String>) {
         keepon_mcp::configure(&loaded.mcp, &|name| self.env.get(name).map(String::from))
+    }
+
+    /// Where instructions, skills and roles are, but for those of plugins.
+    pub(crate) fn sources(&self) -> Result<Sources, Error> {
+        Ok(Sources { start: self.cwd.clone(), ..Sources::new(&self.env.home()?, &self.project.checkout) })
     }
 
     pub fn files(&self) -> ProjectFiles<'_> {

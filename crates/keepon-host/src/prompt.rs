@@ -6,17 +6,22 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use keepon_commands::Commands;
+use keepon_mcp::Instructions;
 use keepon_model::ToolSpec;
-use keepon_settings::Mode;
 use keepon_skills::Library;
 use keepon_store::{Agent, Halt, Kind};
 use keepon_team::{Team, introduce, leads};
+
+use crate::whereabouts;
 
 const MAX_NOTES: usize = 200;
 const MOST_NAMED: usize = 16;
 
 pub(crate) struct Prompter {
-    library: Rc<Library>,
+    pub library: Rc<Library>,
+    servers: Vec<Instructions>,
+    /// The project folder, as it was just before the newest prompt.
+    glance: RefCell<String>,
     /// Where the person's own instructions are.
     config: PathBuf,
     /// So that a broken file earns one line, and not one for each agent.
@@ -24,8 +29,13 @@ pub(crate) struct Prompter {
 }
 
 impl Prompter {
-    pub fn new(library: Rc<Library>, config: PathBuf) -> Self {
-        Self { library, config, warned: RefCell::default() }
+    pub fn new(library: Rc<Library>, servers: Vec<Instructions>, config: PathBuf) -> Self {
+        Self { library, servers, config, glance: RefCell::default(), warned: RefCell::default() }
+    }
+
+    /// Looks at the project folder for an agent that is about to get its prompt, since composing cannot wait for git.
+    pub async fn look_around(&self, commands: &Commands) {
+        self.glance.replace(whereabouts::glance(&commands.folders).await);
     }
 
     pub fn compose(&self, team: &Team, agent: &Agent, tools: &[ToolSpec]) -> Result<String, Halt> {
@@ -41,8 +51,13 @@ impl Prompter {
             include_str!("prompt/working.md").into(),
             part.into(),
             if leads(agent) { teammates(commands, agent)? } else { String::new() },
-            environment(commands, agent)?,
+            whereabouts::environment(commands, agent, &self.glance.borrow())?,
             if has("load_skill") || has("subagent") { self.library.prompt_section() } else { String::new() },
+            self.servers
+                .iter()
+                .filter(|server| server.tools.iter().any(|tool| has(tool)))
+                .map(|Instructions { server, text, .. }| format!("# From the MCP server {server}\n{text}\n\n"))
+                .collect(),
             notes(commands),
             self.instructions(commands, agent)?,
         ];
@@ -55,12 +70,7 @@ impl Prompter {
     }
 
     fn instructions(&self, commands: &Commands, agent: &Agent) -> Result<String, Halt> {
-        let (found, mut warnings) = keepon_skills::instructions(
-            &commands.folders.home,
-            &self.config,
-            &commands.folders.project.checkout,
-            &commands.folders.start,
-        );
+        let (found, mut warnings) = keepon_skills::instructions(self.library.sources(), &self.config);
         warnings.retain(|warning| self.warned.borrow_mut().insert(warning.clone()));
         if !warnings.is_empty() {
             commands.store.write(|tx| warnings.iter().try_for_each(|warning| tx.note(agent, warning)))?;
@@ -103,26 +113,6 @@ fn teammates(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
         [] => String::new(),
         names => format!("You have teammates already, who take ready tasks. Among them: {}.", names.join("; ")),
     })
-}
-
-fn environment(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
-    // A teammate's folder changes with its task, and its assignments name it.
-    let folder =
-        if agent.kind == Kind::Subagent { commands.workplace(agent)?.cwd } else { commands.folders.start.clone() };
-    let label = if agent.kind == Kind::Teammate {
-        "Working folder, unless an assignment names another"
-    } else {
-        "Working folder"
-    };
-    let git = if commands.folders.project.git_dir.is_some() { "a git repository" } else { "not a git repository" };
-    // In UTC, since finding the local zone would delay the first request.
-    let now = jiff::Timestamp::from_millisecond(commands.store.now()).unwrap_or_default();
-    let mode = match commands.mode(&agent.session)? {
-        Mode::Plan => "\nYou can only read for now: look, then answer with a plan.",
-        Mode::Ask | Mode::Auto | Mode::Bypass => "",
-    };
-    let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
-    Ok(format!("# Environment\n{label}: {folder} ({git})\nSystem: {system}\nYou started on {date}.{mode}"))
 }
 
 fn notes(commands: &Commands) -> String {

@@ -10,7 +10,7 @@ use keepon_team::{Attendance, Team};
 use keepon_tools::{HookRun, Models, Toolbox};
 
 use crate::prompt::Prompter;
-use crate::{restate, turn_end, verdict};
+use crate::{restate, turn_end, turn_limit, verdict};
 
 const TEAM_PATIENCE: Millis = 6 * 3600 * 1000;
 
@@ -28,6 +28,13 @@ pub(crate) struct HostSurroundings {
 #[async_trait::async_trait(?Send)]
 impl Surroundings for HostSurroundings {
     async fn prepare(&self, agent: &Agent) -> Result<(), Halt> {
+        let store = &self.team.store;
+        if agent.kind != Kind::Teammate && agent.phase == Phase::Idle && store.last_entry(agent.id)? == 0 {
+            Box::pin(self.prompter.look_around(&self.team.commands)).await;
+        }
+        if let Some(most) = self.prompter.library.role(&agent.profile.role).and_then(|role| role.max_turns) {
+            turn_limit::enforce(store, agent, most)?;
+        }
         if agent.kind == Kind::Subagent {
             return Ok(());
         }

@@ -2,13 +2,15 @@
 
 use keepon_agent::{last_text, text_of_turn};
 use keepon_hooks::Event;
-use keepon_store::{Agent, Db, Ending, Exit, Halt, Kind, News, Output, Phase, Result, Trouble, Tx};
+use keepon_store::{Agent, Db, Ending, EntryKind, Exit, Halt, Kind, News, Output, Phase, Result, Trouble, Tx};
 use keepon_team::{Attendance, Team, carry_on_for};
 use keepon_tools::HookRun;
 
 const MAX_REMINDERS: usize = 2;
 const MAX_STOP_HOOK_ROUNDS: u32 = 8;
 const SENT_BACK: &str = "sent back by hooks";
+/// The newest entry when hooks last did.
+const SENT_BACK_AT: &str = "sent back at";
 
 pub(crate) async fn end_turn(team: &Team, agent: &Agent) -> Result<(), Halt> {
     let store = &team.store;
@@ -29,6 +31,7 @@ pub(crate) async fn end_turn(team: &Team, agent: &Agent) -> Result<(), Halt> {
             (Some(trouble), _) => stopped(team, tx, agent, &trouble.why),
             (None, Some((text, round))) => {
                 tx.set_fact(agent.id, SENT_BACK, &round)?;
+                tx.set_fact(agent.id, SENT_BACK_AT, &tx.last_entry(agent.id)?)?;
                 tx.post(agent.id, &News::SentBack { text }).map(drop)
             }
             (None, None) => finished(team, tx, agent),
@@ -41,7 +44,7 @@ fn has_more_coming(db: &Db, agent: &Agent) -> Result<bool> {
     Ok(db.has_waking_news(agent.id)? || db.awaited(agent)?.is_some())
 }
 
-/// What the hooks have against the agent's stopping, and how many times in a row that makes.
+/// What the hooks have against the agent's stopping, and how many times in a row that makes with no work between.
 async fn stop_hooks(team: &Team, agent: &Agent) -> Result<Option<(String, u32)>, Halt> {
     let store = &team.store;
     let event = if agent.kind == Kind::Subagent { Event::SubagentStop } else { Event::Stop };
@@ -60,6 +63,7 @@ async fn stop_hooks(team: &Team, agent: &Agent) -> Result<Option<(String, u32)>,
     };
     let outcome = team.hooks.run(HookRun { event, agent, key: &key, subject: &[&agent.profile.role] }, payload).await?;
     let objection = outcome.block.filter(|_| outcome.stop.is_none());
+    let rounds = if rounds > 0 && has_worked(store, agent)? { 0 } else { rounds };
     if objection.is_some() && rounds >= MAX_STOP_HOOK_ROUNDS {
         store.write(|tx| {
             tx.note(agent, format!("a {event} hook still objects after {rounds} rounds, and is overruled"))
@@ -67,6 +71,11 @@ async fn stop_hooks(team: &Team, agent: &Agent) -> Result<Option<(String, u32)>,
         return Ok(None);
     }
     Ok(objection.map(|why| (format!("A hook says that you are not done:\n{why}"), rounds + 1)))
+}
+
+fn has_worked(db: &Db, agent: &Agent) -> Result<bool> {
+    let Some(since) = db.fact::<i64>(agent.id, SENT_BACK_AT)? else { return Ok(false) };
+    Ok(db.entries(agent.id, since + 1)?.iter().any(|entry| entry.kind == EntryKind::Result))
 }
 
 fn finished(team: &Team, tx: &Tx, agent: &Agent) -> Result<()> {

@@ -29,6 +29,7 @@ pub use server::State;
 
 /// Every request to the model carries every description, and generated ones can run to many pages.
 const MAX_DESCRIPTION_CHARS: usize = 4_000;
+const MAX_INSTRUCTIONS: usize = 8_000;
 
 /// A server's tool, as the model is offered it.
 #[derive(Clone, Debug)]
@@ -38,6 +39,14 @@ pub struct McpTool {
     pub read_only: bool,
     pub server: String,
     pub original_name: String,
+}
+
+/// What a server says on how to use these tools of its own.
+#[derive(Clone, Debug)]
+pub struct Instructions {
+    pub server: String,
+    pub tools: Vec<String>,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -84,6 +93,25 @@ impl Servers {
     /// The tools that the servers listed when they first started.
     pub fn tools(&self) -> &[McpTool] {
         &self.tools
+    }
+
+    /// The advice of each server that gives some and has tools.
+    pub fn instructions(&self) -> Vec<Instructions> {
+        let of = |server: &Server| {
+            let tools: Vec<_> = self
+                .tools
+                .iter()
+                .filter(|tool| tool.server == server.name())
+                .map(|tool| tool.spec.name.clone())
+                .collect();
+            let text = server.instructions().filter(|text| !text.trim().is_empty() && !tools.is_empty())?;
+            Some(Instructions {
+                server: server.name().into(),
+                tools,
+                text: keepon_text::shorten(text.trim(), MAX_INSTRUCTIONS),
+            })
+        };
+        self.servers.iter().filter_map(of).collect()
     }
 
     /// Calls a tool by the name in its spec. Dropping the future tells the server to cancel the call.

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use imagesize::ImageType;
 use keepon_model::Image;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const MAX_CHARS: usize = 50_000;
 const MAX_IMAGES: usize = 8;
@@ -30,9 +30,14 @@ impl Output {
         let mut output = Self { is_error: result["isError"] == true, ..Self::default() };
         let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
         let mut parts: Vec<_> = blocks.iter().map(|block| output.take_in(block)).collect();
-        // A server that sends both is meant to say the same in each.
-        if !result["structuredContent"].is_null() && blocks.iter().all(|block| text(block, "text").is_empty()) {
-            parts.push(result["structuredContent"].to_string());
+        // The text may be a copy of it, or only a summary.
+        let structured = &result["structuredContent"];
+        let is_copy = |part: &String| {
+            *structured == json!({"result": part})
+                || serde_json::from_str::<Value>(part).is_ok_and(|read| read == *structured)
+        };
+        if !structured.is_null() && !parts.iter().any(is_copy) {
+            parts.push(structured.to_string());
         }
         let joined = parts.join("\n");
         output.text = if joined.trim().is_empty() { "(no output)".to_owned() } else { cap(joined) };
@@ -104,8 +109,6 @@ fn cap(text: String) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn gif(width: u16) -> String {
@@ -138,10 +141,12 @@ mod tests {
     }
 
     #[test]
-    fn structured_content_stands_in_for_missing_text() {
+    fn structured_content_is_shown_once() {
         let mut result = json!({"structuredContent": {"a": 1}, "isError": true});
         assert_eq!(Output::from_result(&result), Output::error("{\"a\":1}".into()));
         result["content"] = json!([{"type": "text", "text": "a is 1"}]);
-        assert_eq!(Output::from_result(&result).text, "a is 1");
+        assert_eq!(Output::from_result(&result).text, "a is 1\n{\"a\":1}");
+        result["content"] = json!([{"type": "text", "text": "{ \"a\": 1 }"}]);
+        assert_eq!(Output::from_result(&result).text, "{ \"a\": 1 }");
     }
 }

@@ -67,6 +67,11 @@ impl Server {
         &self.config.name
     }
 
+    /// How to use the server, in its own words.
+    pub fn instructions(&self) -> Option<String> {
+        self.current.borrow().as_ref()?.service.peer_info()?.instructions.clone()
+    }
+
     /// The error is a line for a person or a model.
     pub async fn start(&self) -> Result<Vec<Tool>, String> {
         // Boxed, as the handshake's large future would otherwise be part of every call's.

@@ -12,6 +12,22 @@ pub const MAX_FRONT_MATTER: usize = 64 << 10;
 /// Keys whose values people write as prose, with no thought of YAML. Spelled as [`fold`] leaves them.
 const PROSE: [&str; 7] =
     ["description", "whentouse", "argumenthint", "tools", "allowedtools", "disallowedtools", "paths"];
+/// The other keys that keepon reads. A line that begins with any other word may be part of a description.
+const READ: [&str; 13] = [
+    "name",
+    "model",
+    "permissionmode",
+    "maxturns",
+    "skills",
+    "hooks",
+    "arguments",
+    "disablemodelinvocation",
+    "userinvocable",
+    "mcpservers",
+    "isolation",
+    "memory",
+    "color",
+];
 
 pub struct Document {
     fields: Map<String, Value>,
@@ -25,7 +41,11 @@ impl Document {
         Ok(Self { fields: fields(front)?, body: body.trim_start_matches('\n').trim_end().to_owned() })
     }
 
-    fn get(&self, key: &str) -> Option<&Value> {
+    pub fn present(&self, keys: &[&'static str]) -> Vec<&'static str> {
+        keys.iter().copied().filter(|key| self.get(key).is_some()).collect()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
         self.fields.get(&fold(key)).filter(|value| !value.is_null())
     }
 
@@ -107,7 +127,7 @@ fn fields(front: &str) -> Result<Map<String, Value>, Flaw> {
     if front.len() > MAX_FRONT_MATTER {
         return Err(Flaw::FrontMatterTooLarge);
     }
-    match yaml(front).or_else(|_| yaml(&quote_prose(front)))? {
+    match yaml(front).or_else(|flaw| key_by_key(front).ok_or(flaw))? {
         Value::Null => Ok(Map::new()),
         Value::Object(fields) => Ok(fields.into_iter().map(|(key, value)| (fold(&key), value)).collect()),
         _ => Err(Flaw::Yaml("it must be lines of `key: value`".to_owned())),
@@ -127,21 +147,35 @@ fn yaml(text: &str) -> Result<Value, Flaw> {
     serde_saphyr::from_str_with_options(text, options).map_err(|error| Flaw::Yaml(one_line(&error.to_string(), 300)))
 }
 
-/// Turns values such as `Use when: x` into folded blocks, in which nothing is special.
-fn quote_prose(front: &str) -> String {
-    let mut quoted = String::new();
-    let mut in_prose = false;
-    for line in front.lines() {
-        let continues = line.is_empty() || line.starts_with([' ', '\t']);
-        let opens = line.split_once(':').filter(|(key, value)| PROSE.contains(&&*fold(key)) && is_prose(value.trim()));
-        in_prose = opens.is_some() || (in_prose && continues);
-        quoted += &match opens {
-            Some((key, value)) => format!("{key}: >-\n  {}\n", value.trim()),
-            None if in_prose => format!("  {}\n", line.trim()),
-            None => format!("{line}\n"),
-        };
+/// Reads what is not quite YAML. Prose such as `Use when: x` is text up to the next key, on indented lines or not,
+/// and a broken key that keepon does not read costs nothing.
+fn key_by_key(front: &str) -> Option<Value> {
+    let is_read = |key: &str| PROSE.contains(&key) || READ.contains(&key);
+    let mut entries: Vec<(String, String)> = Vec::new();
+    for line in front.lines().skip_while(|line| matches!(line.trim(), "" | "---")) {
+        let is_key = |key: &&str| key.starts_with(char::is_alphabetic) && !key.trim_end().contains(char::is_whitespace);
+        let in_description = entries.last().is_some_and(|(key, _)| matches!(&**key, "description" | "whentouse"));
+        match (line.split(':').next().filter(|key| is_key(key) && line.contains(':')).map(fold), entries.last_mut()) {
+            (Some(key), _) if is_read(&key) || !in_description => entries.push((key, line.split_once(':')?.1.into())),
+            (_, Some((_, value))) => value.extend(["\n", line]),
+            (_, None) if line.starts_with('#') || line.trim().is_empty() => {}
+            (_, None) => return None,
+        }
     }
-    quoted
+    let mut fields = Map::new();
+    for (key, text) in entries {
+        let prose = || text.trim().trim_start_matches(['|', '>']).split_whitespace().collect::<Vec<_>>().join(" ");
+        let is_description = matches!(&*key, "description" | "whentouse");
+        let value = match yaml(&format!("value: {text}")) {
+            Ok(Value::Object(mut read)) if read.len() == 1 => read.remove("value")?,
+            _ if PROSE.contains(&&*key) && is_prose(text.trim()) => prose().into(),
+            _ if is_description && text.trim().contains('\n') => prose().into(),
+            _ if is_read(&key) => return None,
+            _ => continue,
+        };
+        fields.insert(key, value);
+    }
+    Some(fields.into())
 }
 
 /// Whether a value is not one of YAML's own forms. A bracket or quote left open is a mistake, and stays one.

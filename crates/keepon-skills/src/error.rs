@@ -31,6 +31,8 @@ pub enum Flaw {
     TooLarge,
     #[error("it is binary or UTF-16; save it as UTF-8")]
     NotText,
+    #[error("it has no front matter with a `name` or a `description`, so it is no role")]
+    NoFrontMatter,
     #[error("its front matter has no closing `---` line")]
     Unclosed,
     #[error("its front matter is over {} KiB; shorten it", MAX_FRONT_MATTER >> 10)]

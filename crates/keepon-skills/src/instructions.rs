@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::disk::{self, MAX_FILE};
 use crate::document::Document;
 use crate::error::warning;
-use crate::{Flaw, markdown};
+use crate::{Flaw, Sources, markdown};
 
 const MAX_HOPS: usize = 4;
 
@@ -17,24 +17,20 @@ pub struct Instruction {
     pub text: String,
 }
 
-/// The personal instructions, then those of each folder from the top of the file system down to `cwd`; and warnings.
-pub fn instructions(
-    home: &Path,
-    config_dir: &Path,
-    project_root: &Path,
-    cwd: &Path,
-) -> (Vec<Instruction>, Vec<String>) {
+/// The personal instructions, then those of each folder from the top of the file system down to the start; and warnings.
+pub fn instructions(sources: &Sources, config_dir: &Path) -> (Vec<Instruction>, Vec<String>) {
+    let Sources { home, claude, project: project_root, start: cwd, .. } = sources;
     let mut reader = Reader { home: Some(home), ..Reader::default() };
-    let (anywhere, claude) = (Path::new("/"), home.join(".claude"));
+    let anywhere = Path::new("/");
     let find = |folder: &Path, name| disk::named(&disk::entries(folder), name);
     // As in a project, another tool's `AGENTS.md` most likely says again what `CLAUDE.md` does.
-    let shared = find(&claude, "CLAUDE.md")
-        .or_else(|| find(&claude, "AGENTS.md"))
+    let shared = find(claude, "CLAUDE.md")
+        .or_else(|| find(claude, "AGENTS.md"))
         .or_else(|| find(&home.join(".codex"), "AGENTS.md"));
     for path in shared.into_iter().chain(find(config_dir, "AGENTS.md")) {
         reader.add(&path, anywhere, 0, disk::read);
     }
-    reader.add_rules(&claude, anywhere);
+    reader.add_rules(claude, anywhere);
     let project = real(project_root);
     for folder in downwards(&real(cwd)) {
         reader.add_folder(folder, &project);

@@ -1,5 +1,6 @@
 //! What users write for an agent to read: instruction files, skills, commands, roles and memory notes.
 
+mod discovery;
 mod disk;
 mod document;
 mod error;
@@ -10,6 +11,7 @@ mod markdown;
 mod memory;
 mod role;
 mod skill;
+mod sources;
 #[cfg(test)]
 mod tests;
 
@@ -19,3 +21,4 @@ pub use library::Library;
 pub use memory::{Note, notes, remember};
 pub use role::Role;
 pub use skill::Skill;
+pub use sources::{Plugin, Sources};

@@ -1,14 +1,11 @@
 //! All the skills, commands and roles of a person and a project.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-
+use crate::discovery::Discovery;
 use crate::document::Document;
-use crate::error::warning;
 use crate::expand::{Variables, expand};
 use crate::markdown::one_line;
 use crate::skill::{MAX_DESCRIPTION, MAX_NAME};
-use crate::{Error, Flaw, Role, Skill, disk};
+use crate::{Error, Role, Skill, Sources};
 
 /// Bytes that each list may take in the system prompt.
 const MAX_LIST: usize = 16_000;
@@ -18,31 +15,30 @@ const MAX_LIST: usize = 16_000;
 pub struct Library {
     skills: Vec<Skill>,
     roles: Vec<Role>,
-    project_root: PathBuf,
+    sources: Sources,
+    unused: Vec<String>,
 }
 
 impl Library {
-    /// Finds everything, with one warning for each file that is left out.
-    ///
-    /// Of two with one name, a skill beats a command, a personal skill the project's, and the project's role a
-    /// personal one.
-    pub fn discover(home: &Path, project_root: &Path) -> (Self, Vec<String>) {
-        let mut loader = Loader::default();
-        let (mut skills, mut roles) = (Vec::new(), Vec::new());
-        for base in [home, project_root] {
-            let folders = [".claude/skills", ".agents/skills"].into_iter().flat_map(|at| disk::entries(&base.join(at)));
-            let files = folders.filter_map(|folder| disk::named(&disk::entries(&folder), "SKILL.md"));
-            skills.extend(loader.load(files, Skill::load));
-        }
-        for root in [home, project_root].map(|base| base.join(".claude/commands")) {
-            skills.extend(loader.load(disk::markdown_under(&root), |path| Skill::load_command(&root, path)));
-        }
-        for base in [project_root, home] {
-            roles.extend(loader.load(disk::markdown_under(&base.join(".claude/agents")), Role::load));
-        }
-        keep_first(&mut skills, |skill| &skill.name);
-        keep_first(&mut roles, |role| &role.name);
-        (Self { skills, roles, project_root: project_root.to_owned() }, loader.warnings)
+    /// Finds everything, with one warning for each broken file and each guard that will not hold.
+    pub fn discover(sources: Sources) -> (Self, Vec<String>) {
+        let mut found = Discovery::default();
+        let (skills, roles) = (found.skills(&sources), found.roles(&sources));
+        (Self { skills, roles, sources, unused: found.unused }, found.warnings)
+    }
+
+    /// The roles in the project's own files, whose hooks need trust.
+    pub fn project_roles(sources: &Sources) -> Vec<Role> {
+        Discovery::default().project_roles(sources)
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    /// A line for each further file or key that is not used.
+    pub fn unused(&self) -> &[String] {
+        &self.unused
     }
 
     pub fn skills(&self) -> &[Skill] {
@@ -61,7 +57,9 @@ impl Library {
     }
 
     pub fn role(&self, name: &str) -> Option<&Role> {
-        self.roles.iter().find(|role| role.name.eq_ignore_ascii_case(name.trim()))
+        let is_named = |own: &str| own.eq_ignore_ascii_case(name.trim());
+        let in_plugin = |role: &&Role| role.plugin.and(role.name.split_once(':')).is_some_and(|(_, own)| is_named(own));
+        self.roles.iter().find(|role| is_named(&role.name)).or_else(|| self.roles.iter().find(in_plugin))
     }
 
     /// A skill's body, ready for the model. Whether the one who asks may invoke it is for the caller to check.
@@ -73,9 +71,11 @@ impl Library {
             arguments: arguments.trim(),
             names: &document.list("arguments").ok().flatten().unwrap_or_default(),
             skill_dir: &skill.path.parent().unwrap_or(&skill.path).to_string_lossy(),
-            project_dir: &self.project_root.to_string_lossy(),
+            project_dir: &self.sources.project.to_string_lossy(),
         };
-        Ok(format!("The folder of this skill is {}\n\n{}", variables.skill_dir, expand(&document.body, &variables)?))
+        let plugin = skill.plugin.and_then(|place| self.sources.plugins.get(place));
+        let body = plugin.map_or_else(|| document.body.clone(), |plugin| plugin.fill(&document.body));
+        Ok(format!("The folder of this skill is {}\n\n{}", variables.skill_dir, expand(&body, &variables)?))
     }
 
     fn unknown(&self, name: &str) -> Error {
@@ -111,27 +111,4 @@ fn list(heading: &str, items: &[(&str, &str)]) -> Option<String> {
         text += &line(item, most);
     }
     (!items.is_empty()).then_some(text)
-}
-
-fn keep_first<T>(items: &mut Vec<T>, name: impl Fn(&T) -> &String) {
-    items.sort_by_cached_key(|item| name(item).to_ascii_lowercase());
-    items.dedup_by(|later, earlier| name(later).eq_ignore_ascii_case(name(earlier)));
-}
-
-#[derive(Default)]
-struct Loader {
-    warnings: Vec<String>,
-    /// A file can be reached twice, through a link or when the project is the home folder.
-    broken: HashSet<PathBuf>,
-}
-
-impl Loader {
-    fn load<T>(&mut self, files: impl IntoIterator<Item = PathBuf>, load: impl Fn(&Path) -> Result<T, Flaw>) -> Vec<T> {
-        let mut warn = |path: &Path, flaw| {
-            if self.broken.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
-                self.warnings.push(warning(path, flaw));
-            }
-        };
-        files.into_iter().filter_map(|path| load(&path).map_err(|flaw| warn(&path, flaw)).ok()).collect()
-    }
 }

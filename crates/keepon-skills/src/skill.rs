@@ -20,6 +20,10 @@ pub struct Skill {
     pub path: PathBuf,
     /// The name of a skill's folder or a command's file, which finds it too.
     pub(crate) alias: String,
+    /// Its plugin's place among the sources.
+    pub(crate) plugin: Option<usize>,
+    /// The keys of Claude Code's that it has and that do nothing here.
+    pub(crate) unused: Vec<&'static str>,
 }
 
 impl Skill {
@@ -48,6 +52,17 @@ impl Skill {
             argument_hint: document.text("argument-hint").ok().flatten().map(|hint| one_line(&hint, MAX_NAME)),
             path: path.to_owned(),
             alias: alias.to_owned(),
+            plugin: None,
+            unused: document.present(&[
+                "allowed-tools",
+                "disallowed-tools",
+                "hooks",
+                "model",
+                "effort",
+                "context",
+                "agent",
+                "paths",
+            ]),
         })
     }
 }

@@ -27,12 +27,15 @@ impl Tree {
     }
 
     fn library(&self) -> (Library, Vec<String>) {
-        Library::discover(&self.at("home"), &self.at("repo"))
+        Library::discover(Sources::new(&self.at("home"), &self.at("repo")))
     }
 
     /// The first word of each instruction from this tree, and the warnings.
     fn instructions(&self, cwd: &str) -> (String, Vec<String>) {
-        self.summary(instructions(&self.at("home"), &self.at("config"), &self.at("repo"), &self.at(cwd)))
+        self.summary(instructions(
+            &Sources { start: self.at(cwd), ..Sources::new(&self.at("home"), &self.at("repo")) },
+            &self.at("config"),
+        ))
     }
 
     fn summary(&self, (found, warnings): (Vec<Instruction>, Vec<String>)) -> (String, Vec<String>) {

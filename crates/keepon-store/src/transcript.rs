@@ -48,6 +48,12 @@ impl Db {
         Ok(self.values::<Json<Message>>(sql, [agent])?.iter().map(|message| message.0.text()).collect())
     }
 
+    /// The agent's newest prompt, if its id is above `after`.
+    pub fn last_prompt(&self, agent: AgentId, after: i64) -> Result<Option<Entry>> {
+        let sql = "SELECT * FROM entries WHERE agent = ? AND id > ? AND kind = 'prompt' ORDER BY id DESC LIMIT 1";
+        self.row(sql, (agent, after), read)
+    }
+
     /// The id of the agent's newest entry, or 0.
     pub fn last_entry(&self, agent: AgentId) -> Result<i64> {
         Ok(self.value("SELECT max(id) FROM entries WHERE agent = ?", [agent])?.unwrap_or(0))

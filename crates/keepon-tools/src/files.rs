@@ -5,16 +5,20 @@ use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_commands::{Commands, Workplace, off_thread};
-use keepon_files::{Change, Content};
+use keepon_files::{Change, Content, Seen, relative};
 use keepon_guard::{Disk, RealDisk};
 use keepon_model::{Image, ToolSpec};
 use keepon_store::{Agent, News, Output, Tx, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-/// The fact that holds the fingerprint which the agent last saw of this file.
+/// The fact that holds what the agent last saw of this file.
 fn seen_key(path: &Path) -> String {
     format!("seen {}", RealDisk.resolve(path).display())
+}
+
+fn refusal(place: &Workplace) -> impl Fn(keepon_files::Error) -> ToolError {
+    |error| ToolError::refused(error.relative_to(&place.cwd))
 }
 
 pub struct ReadFile(pub Rc<Commands>);
@@ -45,16 +49,17 @@ impl Tool for ReadFile {
         let ReadArgs { path, offset, limit } = call.args()?;
         let place = self.0.workplace(call.agent)?;
         let (path, target) = (place.resolve(&path), place.resolve(&path));
-        let read = off_thread(move || keepon_files::read(&target, offset, limit)).await.map_err(ToolError::refused)?;
+        let read = off_thread(move || keepon_files::read(&target, offset, limit)).await.map_err(refusal(&place))?;
         let output = match read.content {
             Content::Text(text) => Output::text(text),
             Content::Image { media_type, base64 } => Output {
                 images: vec![Image { media_type, data: base64 }],
-                ..Output::text(format!("The image {}", path.display()))
+                ..Output::text(format!("The image {}", relative(&path, &place.cwd).display()))
             },
         };
         call.transact(|tx| {
-            tx.set_fact(call.agent.id, &seen_key(&path), &read.fingerprint)?;
+            let key = seen_key(&path);
+            tx.set_fact(call.agent.id, &key, &read.seen.and(tx.fact(call.agent.id, &key)?))?;
             post_nested_instructions(tx, call.agent, &place, &path)?;
             Ok(tx.answer(call.pending.id, &output)?)
         })
@@ -137,7 +142,8 @@ impl Tool for EditFile {
 /// Stored before a write. If the file has this fingerprint after a kill, the write was made.
 #[derive(Serialize, Deserialize)]
 struct Intent {
-    fingerprint: String,
+    #[serde(rename = "fingerprint")]
+    seen: Seen,
     summary: String,
     diff: String,
 }
@@ -146,33 +152,31 @@ async fn change(
     call: Invocation<'_>,
     place: &Workplace,
     path: &str,
-    plan: impl FnOnce(&Path, Option<&str>) -> Result<Change, keepon_files::Error> + Send + 'static,
+    plan: impl FnOnce(&Path, Option<&Seen>) -> Result<Change, keepon_files::Error> + Send + 'static,
 ) -> Result<Answer, ToolError> {
     let path = place.resolve(path);
     let key = seen_key(&path);
-    let is_made =
-        |intent: &Intent| keepon_files::fingerprint(&path).is_ok_and(|now| now.as_ref() == Some(&intent.fingerprint));
+    let is_made = |intent: &Intent| {
+        keepon_files::fingerprint(&path).is_ok_and(|now| now.as_deref() == Some(intent.seen.fingerprint()))
+    };
     let intent = match call.pending.noted("intent").filter(is_made) {
         Some(intent) => intent,
         None => {
-            let seen: Option<String> = call.store.fact(call.agent.id, &key)?;
+            let seen: Option<Seen> = call.store.fact(call.agent.id, &key)?;
             let target = path.clone();
-            let change = off_thread(move || plan(&target, seen.as_deref())).await.map_err(ToolError::refused)?;
-            let intent = Intent {
-                fingerprint: change.fingerprint.clone(),
-                summary: change.summary.clone(),
-                diff: change.diff.clone(),
-            };
+            let change = off_thread(move || plan(&target, seen.as_ref())).await.map_err(refusal(place))?;
+            let intent =
+                Intent { seen: change.seen.clone(), summary: change.summary(&place.cwd), diff: change.diff.clone() };
             call.store.write(|tx| {
                 spare_keys(tx, &intent.diff)?;
                 tx.note_call(call.pending.id, "intent", &intent)
             })?;
-            off_thread(move || change.apply()).await.map_err(ToolError::refused)?;
+            off_thread(move || change.apply()).await.map_err(refusal(place))?;
             intent
         }
     };
     call.transact(|tx| {
-        tx.set_fact(call.agent.id, &key, &intent.fingerprint)?;
+        tx.set_fact(call.agent.id, &key, &intent.seen)?;
         post_nested_instructions(tx, call.agent, place, &path)?;
         Ok(tx.answer(call.pending.id, &Output { diff: Some(intent.diff), ..Output::text(intent.summary) })?)
     })

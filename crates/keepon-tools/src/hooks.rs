@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use futures_util::future::try_join_all;
 use keepon_commands::{Commands, Workplace};
-use keepon_hooks::{Context, Event, Hook, Hooks, Outcome, Ran, judge};
+use keepon_hooks::{Context, Event, Hook, Hooks, Outcome, Ran, fill, judge};
 use keepon_jobs::{End, Spec};
 use keepon_model::Block;
 use keepon_store::{Agent, Entry, EntryKind, Halt, JobKind, NewJob};
@@ -39,7 +39,7 @@ impl HookRunner {
     }
 
     pub async fn run(&self, run: HookRun<'_>, payload: impl FnOnce(&Context) -> Value) -> Result<Outcome, Halt> {
-        self.run_these(self.hooks.matching(run.event, run.subject), run, payload).await
+        self.run_these(self.hooks.matching(run.event, run.subject, &run.agent.profile.role), run, payload).await
     }
 
     pub(crate) async fn run_these(
@@ -76,11 +76,19 @@ impl HookRunner {
     ) -> Result<Option<Ran>, Halt> {
         let mut spec = self.commands.spec(place, "");
         spec.env.push(("CLAUDE_PROJECT_DIR".into(), place.workspace.to_string_lossy().into()));
+        spec.env.extend(hook.variables.iter().cloned());
+        if run.event == Event::SessionStart {
+            let file = self.commands.environment_file(&run.agent.session);
+            // A hook that cannot write to it says so itself.
+            let _ = OpenOptions::new().append(true).create(true).open(&file);
+            spec.env.push(("CLAUDE_ENV_FILE".into(), file.to_string_lossy().into()));
+        }
+        let argv = match place.slot {
+            Some(_) => hook.argv_with(|script| self.own_script(place, script)),
+            None => hook.argv.clone(),
+        };
         let spec = Spec {
-            argv: match place.slot {
-                Some(_) => hook.argv_with(|script| self.own_script(place, script)),
-                None => hook.argv.clone(),
-            },
+            argv: if hook.is_exec { argv.iter().map(|word| fill(word, &spec.env)).collect() } else { argv },
             stdin: Some(stdin.into()),
             timeout: Some(hook.timeout),
             split_stderr: true,
@@ -94,11 +102,13 @@ impl HookRunner {
         }
         let finished = self.commands.jobs.verdict(run.agent.into(), new).await?;
         let (stdout, stderr) = keepon_jobs::streams(&finished.folder, MAX_OUTPUT_BYTES);
-        Ok(Some(match finished.end {
-            End::Exited(code) => Ran { code: Some(code), stdout, stderr },
-            End::NotStarted(why) => Ran { code: None, stdout, stderr: why },
-            _ => Ran { code: None, stdout, stderr },
-        }))
+        let (code, stderr) = match finished.end {
+            End::Exited(code) => (Some(code), stderr),
+            End::NotStarted(why) => (None, why),
+            _ => (None, stderr),
+        };
+        let is_for_mcp = run.subject.iter().any(|name| name.starts_with("mcp__"));
+        Ok(Some(Ran { code, stdout, stderr, is_for_mcp, must_succeed: hook.must_succeed }))
     }
 
     /// The project folder's script, where the clone lacks it or has changed it. The same script runs from the clone,

@@ -15,6 +15,8 @@ pub struct LoadSkill(pub Rc<Library>);
 #[derive(Deserialize)]
 struct SkillArgs {
     name: String,
+    #[serde(default)]
+    args: String,
 }
 
 #[async_trait::async_trait(?Send)]
@@ -29,11 +31,11 @@ impl Tool for LoadSkill {
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
-        let SkillArgs { name } = call.args()?;
+        let SkillArgs { name, args } = call.args()?;
         if self.0.skill(&name).is_some_and(|skill| !skill.model_invocable) {
             refuse!("Only a person can invoke the skill `{name}`. Go on without it.");
         }
-        self.0.expand(&name, "").map(Answer::text).map_err(ToolError::refused)
+        self.0.expand(&name, &args).map(Answer::text).map_err(ToolError::refused)
     }
 }
 

@@ -141,6 +141,17 @@ impl Permissions {
         })
     }
 
+    /// Whether the action may change files in the project folder.
+    pub(crate) fn may_change_files(&self, place: &Workplace, action: &Action) -> bool {
+        let only_reads =
+            |scene: &Scene| matches!(decide(&Scene { rules: &Rules::default(), ..*scene }, action), Verdict::Allow);
+        match action {
+            Action::Edit(path) => RealDisk.resolve(path).starts_with(&place.workspace),
+            Action::Command { .. } | Action::Mcp { .. } => !self.in_scene(Mode::Plan, place, only_reads),
+            _ => false,
+        }
+    }
+
     /// In any mode: a task's edit in the project folder would be no part of the task, and be in the way of its landing.
     fn keep_to_the_clone(&self, place: &Workplace, action: &Action) -> Result<()> {
         let (Action::Edit(path), Some(_)) = (action, place.slot) else { return Ok(()) };

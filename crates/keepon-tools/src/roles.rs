@@ -18,16 +18,17 @@ pub struct Roles {
 impl Roles {
     /// What a `.claude/agents` file makes of an agent.
     pub fn profile(&self, flags: &Flags, role: &Role) -> Profile {
-        let own = |names: &[String]| -> Vec<String> {
-            let each = |name: &String| match keepon_hooks::own_tool_names(name) {
-                [] => vec![name.clone()],
-                own => own.iter().map(|&name| name.into()).collect(),
-            };
-            names.iter().flat_map(each).collect()
+        let own = |names: &[String]| names.iter().flat_map(|name| keepon_names::own_tool_names(name)).collect();
+        let skill = |name: &String| {
+            self.library.expand(name, "").unwrap_or_else(|_| format!("(Your skill `{name}` is not installed.)"))
         };
         Profile {
             role: role.name.clone(),
-            instructions: role.prompt.clone(),
+            instructions: [role.prompt.clone()]
+                .into_iter()
+                .chain(role.skills.iter().map(skill))
+                .collect::<Vec<_>>()
+                .join("\n\n"),
             // Such files name Claude's models, which this user may have no key for.
             model: role.model.clone().filter(|model| self.models.get(flags, Some(model)).is_ok()),
             tools: role.tools.as_deref().map(own),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_commands::off_thread;
+use keepon_files::Query;
 use keepon_model::ToolSpec;
 use serde::Deserialize;
 use serde_json::json;
@@ -12,21 +13,23 @@ use serde_json::json;
 use crate::permission::Permissions;
 
 #[derive(Deserialize)]
-struct Args {
-    pattern: String,
+struct Start {
     #[serde(default)]
     path: String,
-    glob: Option<String>,
 }
 
-type Search = fn(&Args, &Path, &Path, &dyn Fn(&Path) -> bool) -> Result<String, keepon_files::Error>;
+type Search = fn(&Query, &Path, &Path, &dyn Fn(&Path) -> bool) -> Result<String, keepon_files::Error>;
 
 /// Files that a rule keeps from the agent are left out of what it finds.
 async fn search(permissions: &Permissions, call: Invocation<'_>, search: Search) -> Result<Answer, ToolError> {
-    let (args, place) = (call.args::<Args>()?, permissions.commands.workplace(call.agent)?);
+    let (query, Start { path }, place) =
+        (call.args::<Query>()?, call.args()?, permissions.commands.workplace(call.agent)?);
     let allowed =
         permissions.in_scene(permissions.commands.mode(&call.agent.session)?, &place, keepon_guard::read_filter);
-    let found = off_thread(move || search(&args, &place.resolve(&args.path), &place.cwd, &allowed)).await;
+    let run = move || {
+        search(&query, &place.resolve(&path), &place.cwd, &allowed).map_err(|error| error.relative_to(&place.cwd))
+    };
+    let found = off_thread(run).await;
     found.map(Answer::text).map_err(ToolError::refused)
 }
 
@@ -62,6 +65,9 @@ impl Tool for Grep {
             "pattern": {"type": "string"},
             "path": {"type": "string"},
             "glob": {"type": "string", "description": "Only files that match, such as *.py"},
+            "context": {"type": "integer", "description": "Lines around each match"},
+            "ignore_case": {"type": "boolean"},
+            "files_only": {"type": "boolean"},
         });
         let description = "Find the lines that match a regular expression (ripgrep syntax). Follows .gitignore.";
         spec("grep", description, properties, &["pattern"])
@@ -72,8 +78,6 @@ impl Tool for Grep {
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
-        let grep: Search =
-            |args, root, cwd, allowed| keepon_files::grep(&args.pattern, root, args.glob.as_deref(), cwd, allowed);
-        search(&self.0, call, grep).await
+        search(&self.0, call, keepon_files::grep).await
     }
 }

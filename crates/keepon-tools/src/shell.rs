@@ -83,7 +83,7 @@ impl Bash {
             refuse!("The command is empty or holds a NUL character. Give a shell command as plain text.");
         }
         let (commands, place) = (&self.0, self.0.workplace(call.agent)?);
-        let spec = commands.spec(&place, &args.command);
+        let spec = commands.spec(&place, &commands.with_environment(&call.agent.session, &args.command));
         let timeout = match args.timeout_s.filter(|seconds| *seconds > 0.0) {
             Some(seconds) => Some(Duration::from_millis(millis(seconds) as u64)),
             None => spec.timeout.filter(|_| !args.service),

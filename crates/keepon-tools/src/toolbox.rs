@@ -1,45 +1,57 @@
-//! The way of every call: is the tool there, `PreToolUse` hooks, permissions, the tool, `PostToolUse` hooks.
+//! The way of every call: is the tool there, `PreToolUse` hooks, permissions, a snapshot, the tool, `PostToolUse` hooks.
 
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError};
 use keepon_commands::Workplace;
-use keepon_hooks::{Call, Event, Outcome, claude_tool, own_input, own_tool_names};
+use keepon_hooks::{Call, Event, Outcome};
 use keepon_model::ToolSpec;
+use keepon_names::{claude_tool, equivalent, own_input, understand};
 use keepon_store::{Agent, Flags, Halt, Kind, Output, Trouble, Tx, refuse};
+use serde_json::Value;
 
 use crate::hooks::{HookRun, HookRunner};
 use crate::permission::{ASKED, Admission, Permissions, with_actions};
+use crate::recorder::Recorder;
 
 pub struct Toolbox {
     permissions: Rc<Permissions>,
     hooks: Rc<HookRunner>,
+    pub recorder: Rc<Recorder>,
     tools: Vec<(String, Rc<dyn Tool>)>,
 }
 
-/// Claude Code's names count too, but not `Bash(git:*)`, which means less than a whole tool. `bash` is only itself.
-fn is_name_of(name: &str, tool: &str) -> bool {
-    let is_theirs = !name.contains('(') && name != "bash";
-    name.eq_ignore_ascii_case(tool) || (is_theirs && own_tool_names(name).contains(&tool))
-}
+/// The note on a call that holds its arguments in our terms, if the model or a hook gave others.
+const INPUT: &str = "input";
 
 /// Whether a list of names has this tool. `mcp__server` and `mcp__server__*` stand for all of a server's.
 fn lists(names: &[String], tool: &str) -> bool {
     names.iter().map(|name| name.trim_end_matches("__*")).any(|name| {
-        is_name_of(name, tool)
+        name.eq_ignore_ascii_case(tool)
             || (name.starts_with("mcp__") && tool.strip_prefix(name).is_some_and(|rest| rest.starts_with("__")))
     })
 }
 
 impl Toolbox {
-    pub fn new(permissions: Rc<Permissions>, hooks: Rc<HookRunner>, tools: Vec<Rc<dyn Tool>>) -> Self {
-        Self { permissions, hooks, tools: tools.into_iter().map(|tool| (tool.spec().name, tool)).collect() }
+    pub fn new(
+        permissions: Rc<Permissions>,
+        hooks: Rc<HookRunner>,
+        recorder: Recorder,
+        tools: Vec<Rc<dyn Tool>>,
+    ) -> Self {
+        Self {
+            permissions,
+            hooks,
+            recorder: Rc::new(recorder),
+            tools: tools.into_iter().map(|tool| (tool.spec().name, tool)).collect(),
+        }
     }
 
     /// Refuses a name in `--tools` that no tool has. An MCP server may only be down, so its names pass.
     pub fn check_names(&self, names: &[String]) -> Result<(), String> {
-        let is_unknown =
-            |name: &&String| !name.starts_with("mcp__") && !self.tools.iter().any(|(own, _)| is_name_of(name, own));
+        let is_unknown = |name: &&String| {
+            !name.starts_with("mcp__") && !self.tools.iter().any(|(own, _)| name.eq_ignore_ascii_case(own))
+        };
         let known = || self.tools.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
         names
             .iter()
@@ -72,7 +84,9 @@ impl Toolbox {
 
     pub async fn call(&self, call: Invocation<'_>) -> Result<(), Halt> {
         let id = call.pending.id;
-        let stored = match self.guarded(call).await {
+        let answer = self.guarded(call).await;
+        self.recorder.beat();
+        let stored = match answer {
             Ok(Answer::Stored) => Ok(()),
             Ok(Answer::Output(output)) => call.store.write(|tx| tx.answer(id, &output)),
             Err(ToolError::Refused(why)) if call.pending.output.is_some() => {
@@ -90,13 +104,23 @@ impl Toolbox {
             self.tools.iter().find(|(own, tool)| own == name && self.offers(call.agent, &flags, own, &**tool))
         else {
             let known: Vec<_> = self.offered(call.agent, &flags).map(|(name, _)| name.as_str()).collect();
-            refuse!("You have no tool `{name}` now. Your tools are: {}.", known.join(", "));
+            let instead = equivalent(name, &known).and_then(|own| self.tools.iter().find(|(name, _)| name == own));
+            let instead =
+                instead.map(|(own, tool)| format!(" Use {own} instead. {}", keepon_names::takes(&tool.spec().schema)));
+            let instead = instead.unwrap_or_default();
+            refuse!("You have no tool `{name}` now.{instead} Your tools are: {}.", known.join(", "));
         };
         let place = self.permissions.commands.workplace(call.agent)?;
-        let updated = call.pending.noted("input");
+        let updated = match call.pending.noted(INPUT) {
+            None if call.pending.output.is_none() => read_arguments(call, &**tool)?,
+            noted => noted,
+        };
         let call = Invocation { input: updated.as_ref().unwrap_or(call.input), ..call };
         if let Some(output) = &call.pending.output {
             return self.after(call, &place, output.clone()).await;
+        }
+        if let Some(words) = self.permissions.commands.leave_lost_folder(call.agent, &call.job_key())? {
+            refuse!("Not run: {words}");
         }
         let before: Outcome = match call.pending.noted("before") {
             Some(outcome) => outcome,
@@ -116,6 +140,14 @@ impl Toolbox {
             call.store.write(|tx| tx.withdraw_question(call.pending.id))?;
         }
         admission?;
+        if place.slot.is_none()
+            && self.recorder.unrecorded_turn(call.agent)?.is_some()
+            && with_actions(call, &place, Some(&**tool), |actions| {
+                self.permissions.may_change_files(&place, &actions[0])
+            })
+        {
+            Box::pin(self.recorder.record(call.agent)).await?;
+        }
         if self.hooks.has(Event::PostToolUse) || self.hooks.has(Event::PostToolUseFailure) {
             call.store.write(|tx| tx.hold(call.pending.id))?;
         }
@@ -130,7 +162,7 @@ impl Toolbox {
             if let Some(why) = outcome.stop.as_ref().or(outcome.block.as_ref()) {
                 tx.answer(id, &Output::error(format!("A hook blocked this call: {why}")))?;
             } else if let Some(input) = &outcome.updated_input {
-                tx.note_call(id, "input", &own_input(&call.pending.call.name, input))?;
+                tx.note_call(id, INPUT, &own_input(&call.pending.call.name, input))?;
             }
             tx.note_call(id, "before", &outcome)?;
             Ok(pass_on(tx, call.agent, &outcome)?)
@@ -140,6 +172,10 @@ impl Toolbox {
     async fn after(&self, call: Invocation<'_>, place: &Workplace, mut output: Output) -> Result<Answer, ToolError> {
         let event = if output.is_error { Event::PostToolUseFailure } else { Event::PostToolUse };
         let outcome = self.run_hooks(event, call, place, &output.text).await?;
+        if let Some(text) = &outcome.updated_output {
+            (output.text, output.images) =
+                (if text.trim().is_empty() { "(no output)" } else { text }.into(), Vec::new());
+        }
         if let Some(why) = &outcome.block {
             output.text += &format!("\n\nA hook says: {why}");
         }
@@ -159,7 +195,7 @@ impl Toolbox {
         let name = call.pending.call.name.as_str();
         let theirs = claude_tool(name, call.input, &place.cwd).0;
         let run = HookRun { event, agent: call.agent, key: &call.job_key(), subject: &[&theirs, name] };
-        let mut hooks = self.hooks.hooks.matching(event, run.subject);
+        let mut hooks = self.hooks.hooks.matching(event, run.subject, &call.agent.profile.role);
         with_actions(call, place, None, |actions| {
             let matches = |rule: &String| self.permissions.rule_matches(rule, place, &actions[0]);
             hooks.retain(|hook| hook.condition.as_ref().is_none_or(matches));
@@ -172,6 +208,20 @@ impl Toolbox {
         };
         self.hooks.run_these(hooks, run, payload).await
     }
+}
+
+/// The arguments in our terms, unless they are so already. An MCP server reads its own.
+fn read_arguments(call: Invocation<'_>, tool: &dyn Tool) -> Result<Option<Value>, ToolError> {
+    let name = &call.pending.call.name;
+    if name.starts_with("mcp__") {
+        return Ok(None);
+    }
+    let own = understand(name, call.input, &tool.spec().schema).map_err(ToolError::Refused)?;
+    if own == *call.input {
+        return Ok(None);
+    }
+    call.store.write(|tx| tx.note_call(call.pending.id, INPUT, &own))?;
+    Ok(Some(own))
 }
 
 /// Gives the model the hooks' further words, and ends its turn if one says to stop.

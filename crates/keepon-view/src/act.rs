@@ -197,6 +197,13 @@ impl View {
                 let (session, agents) = (self.store.session(&self.session)?, self.store.agents(&self.session)?);
                 self.state.page = Some(pages::cost(&session, agents));
             }
+            Command::Undo | Command::Redo if !matches!(argument, "" | "--redo") => {
+                refuse!("/undo and /redo move by one turn, and take no argument.")
+            }
+            Command::Undo | Command::Redo => {
+                let words = self.services.undo(command == Command::Redo || !argument.is_empty());
+                self.state.say(ACCENT, words.map_err(Error::Refused)?);
+            }
             Command::Diff => self.running = Some(Running { shell: self.start(DIFF, MAX_DIFF_BYTES)?, shown: None }),
         }
         Ok(None)

@@ -4,6 +4,7 @@
 //! news back, `draw` paints the state, and `terminal` is the only part that knows of a real screen.
 
 mod act;
+mod burst;
 mod draw;
 mod editor;
 mod feed;

@@ -19,6 +19,7 @@ const KEYS: &[(&str, &str)] = &[
     ("shift+drag", "Select text to copy"),
     ("ctrl+t", "Team, board, jobs and schedules"),
     ("shift+tab", "Next mode: plan, ask, auto"),
+    ("ctrl+z", "Suspend; fg goes on"),
     ("ctrl+c ctrl+c, ctrl+d", "Leave"),
 ];
 

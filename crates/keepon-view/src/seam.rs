@@ -36,6 +36,8 @@ pub trait Services {
     fn default_mode(&self) -> String;
     /// `bash -c` in the lead's folder, without the providers' keys.
     fn command(&self, command: &str) -> Command;
+    /// Takes back the last turn, or brings it back. Both answers are words for the person.
+    fn undo(&self, redo: bool) -> Result<String, String>;
     /// Keys to keep out of the store, should a prompt or a command's output hold one.
     fn secrets(&self) -> Vec<String> {
         Vec::new()

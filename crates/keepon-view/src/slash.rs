@@ -13,6 +13,8 @@ pub enum Command {
     Clear,
     Cost,
     Diff,
+    Undo,
+    Redo,
     Open(Pane),
     Quit,
 }
@@ -27,6 +29,8 @@ const BUILT_IN: &[(&str, &str, &str, Command)] = &[
     ("resume", "", "Go on with an earlier session", Command::Open(Pane::Sessions)),
     ("cost", "", "Show cost and tokens, by agent", Command::Cost),
     ("diff", "", "Show the uncommitted changes", Command::Diff),
+    ("undo", "", "Take back what your last turn changed", Command::Undo),
+    ("redo", "", "Bring back what /undo took back", Command::Redo),
     ("team", "", "Show the agents, and open their transcripts", Command::Open(Pane::Team)),
     ("board", "", "Show the tasks", Command::Open(Pane::Board)),
     ("jobs", "", "Show the background jobs", Command::Open(Pane::Jobs)),

@@ -63,7 +63,10 @@ fn show(view: &mut View, screen: &mut Screen, inputs: &Receiver<Input>) -> io::R
         };
         let latest = Instant::now() + FRAME;
         while let Some(next) = input {
-            if is_redraw(&next) {
+            if is_control(&next, 'z') {
+                suspend()?;
+                screen.resize(screen.size()?.into())?;
+            } else if is_control(&next, 'l') {
                 screen.resize(screen.size()?.into())?;
             } else if let Some(leave) = view.take(next) {
                 return Ok(leave);
@@ -75,9 +78,18 @@ fn show(view: &mut View, screen: &mut Screen, inputs: &Receiver<Input>) -> io::R
     }
 }
 
-fn is_redraw(input: &Input) -> bool {
+fn is_control(input: &Input, letter: char) -> bool {
     let Input::Terminal(Event::Key(key)) = input else { return false };
-    (key.code, key.modifiers) == (KeyCode::Char('l'), KeyModifiers::CONTROL)
+    (key.code, key.modifiers) == (KeyCode::Char(letter), KeyModifiers::CONTROL)
+}
+
+/// Gives the terminal to the shell until `fg`. With no shell to go back to, the system ignores the signal.
+fn suspend() -> io::Result<()> {
+    write_now(LEAVE)?;
+    disable_raw_mode()?;
+    rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?;
+    enable_raw_mode()?;
+    write_now(ENTER)
 }
 
 struct Taken;

@@ -44,6 +44,10 @@ impl Services for Settings {
         }
     }
 
+    fn undo(&self, redo: bool) -> Result<String, String> {
+        if redo { Err("there is nothing to redo".into()) } else { Ok("Took back a turn.".into()) }
+    }
+
     fn default_mode(&self) -> String {
         "auto".into()
     }
@@ -85,7 +89,7 @@ impl Rig {
         let host = Store::open(&store_folder, time.clone()).unwrap();
         let session = host.write(|tx| tx.create_session(SessionKind::Run, &project, &Flags::default())).unwrap().id;
         let lead = host.lead(&session).unwrap();
-        let (library, warnings) = Library::discover(home.path(), &project);
+        let (library, warnings) = Library::discover(keepon_skills::Sources::new(home.path(), &project));
         let (services, folder) = (Box::new(Settings(project.clone())), project.clone());
         let options = Options { store_folder, session, project, folder, watching, library, services, warnings };
         let (wake, inputs) = mpsc::channel();

@@ -3,7 +3,7 @@
 use std::io::{self, PipeReader, PipeWriter};
 use std::sync::mpsc::Sender;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event};
 use keepon_store::Bell;
@@ -11,10 +11,12 @@ use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::{Handle, Signals};
 
-use crate::Input;
+use crate::{Input, burst};
 
 /// crossterm reads nothing at all with a timeout of zero.
 const KEY_WAIT: Duration = Duration::from_millis(2);
+/// A long paste comes in pieces, which are closer together than this.
+const PASTE_GAP: Duration = Duration::from_millis(50);
 
 pub struct Wakers {
     signals: Handle,
@@ -46,7 +48,7 @@ impl Wakers {
 
 /// Fails when the terminal has gone.
 fn forward(bell: &Bell, stopped: &PipeReader, wake: &Sender<Input>) -> io::Result<()> {
-    let stdin = io::stdin();
+    let (stdin, mut last_paste) = (io::stdin(), None::<Instant>);
     loop {
         let mut sources =
             [PollFd::new(stopped, PollFlags::IN), PollFd::new(bell, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
@@ -62,8 +64,16 @@ fn forward(bell: &Bell, stopped: &PipeReader, wake: &Sender<Input>) -> io::Resul
             bell.wait()?;
             let _ = wake.send(Input::Bell);
         }
+        let (goes_on, mut events) = (last_paste.is_some_and(|time| time.elapsed() < PASTE_GAP), Vec::new());
         while !keys.is_empty() && event::poll(KEY_WAIT)? {
-            let _ = wake.send(Input::Terminal(event::read()?));
+            events.push(event::read()?);
+        }
+        let is_bracketed = events.iter().any(Event::is_paste);
+        for event in burst::pasted(events, goes_on) {
+            if event.is_paste() && !is_bracketed {
+                last_paste = Some(Instant::now());
+            }
+            let _ = wake.send(Input::Terminal(event));
         }
     }
 }

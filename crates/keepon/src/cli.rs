@@ -127,6 +127,15 @@ pub enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// Take back what your last turn changed in the project folder; again goes further back
+    #[command(after_help = example!("keepon undo"))]
+    Undo {
+        /// Bring back the turn that was last taken back
+        #[arg(long)]
+        redo: bool,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Show the project's hooks, servers and permissions, and allow them
     #[command(after_help = example!("keepon trust"))]
     Trust {

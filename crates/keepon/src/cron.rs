@@ -12,6 +12,7 @@ use crate::import::{self, ImportedSchedule};
 use crate::{input, out};
 
 const MAX_MIB: u64 = 64;
+const CLAUDE_FILE: &str = ".claude/scheduled_tasks.json";
 const USUAL_FILE: &str = ".scheduled_tasks.json";
 const WHO_FIRES: &str = "`keepon serve` fires durable schedules while it runs; times that it missed make one firing.";
 
@@ -32,7 +33,17 @@ pub fn run(place: &Place, command: CronCommand) -> Result<(), Failure> {
             if format.json { out::json(&times) } else { out::lines(times) }
         }
         CronCommand::Import { path } => {
-            import(&place.store()?, &path.unwrap_or_else(|| place.project.root.join(USUAL_FILE)))
+            let usual = [USUAL_FILE, CLAUDE_FILE].map(|name| place.project.root.join(name));
+            let paths = match path {
+                Some(path) => vec![path],
+                None => usual.into_iter().filter(|path| path.exists()).collect(),
+            };
+            if paths.is_empty() {
+                return Err(Failure::failed(format!(
+                    "this project has no {USUAL_FILE} or {CLAUDE_FILE}; give a file's path"
+                )));
+            }
+            paths.iter().try_for_each(|path| import(&place.store()?, path))
         }
         CronCommand::Export { path } => export(&place.store()?, path.as_deref().filter(|path| *path != Path::new("-"))),
     }
@@ -95,7 +106,9 @@ fn import(store: &Store, path: &Path) -> Result<(), Failure> {
 
 /// A file of that name that schedules have been read from or written to needs no hint.
 fn note_if_usual_file(store: &Store, path: &Path) -> keepon_store::Result<()> {
-    if path.ends_with(USUAL_FILE) { store.write(|tx| tx.set_project_fact("imported_schedules", &true)) } else { Ok(()) }
+    let fact = if path.ends_with(CLAUDE_FILE) { "imported_claude_schedules" } else { "imported_schedules" };
+    let is_usual = path.ends_with(USUAL_FILE) || path.ends_with(CLAUDE_FILE);
+    if is_usual { store.write(|tx| tx.set_project_fact(fact, &true)) } else { Ok(()) }
 }
 
 /// One without an id is known by its expression and prompt.

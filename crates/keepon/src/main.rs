@@ -22,6 +22,7 @@ mod status;
 mod steer;
 mod task;
 mod trust;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -71,6 +72,7 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
         Command::Trust { revoke: true } => trust::revoke(&Place::find()?).map(|()| 0),
         Command::Trust { revoke: false } => trust::grant(&Place::find()?).map(|()| 0),
         Command::Mcp(McpCommand::List { trust, format }) => mcp::list(&Place::find()?, trust, format),
+        Command::Undo { redo, format } => undo::run(&Place::find()?, redo, format).map(|()| 0),
         Command::Init => init::run(&Place::find()?).map(|()| 0),
         Command::Doctor(format) => doctor::run(&Place::find()?, format),
         Command::Gc { dry_run, older_than, format } => gc::run(&Place::find()?, older_than, dry_run, format),

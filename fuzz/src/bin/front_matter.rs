@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join("a.md"), bytes).unwrap();
     }
-    let (library, warnings) = Library::discover(&project.join("home"), project);
+    let (library, warnings) = Library::discover(keepon_skills::Sources::new(&project.join("home"), project));
     assert_eq!(library.skills().len() + library.roles().len() + warnings.len(), 2);
     let skills = library.skills().iter().flat_map(|skill| [&skill.name, &skill.description]);
     let roles = library.roles().iter().flat_map(|role| [&role.name, &role.description]);

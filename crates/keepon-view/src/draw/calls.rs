@@ -34,7 +34,7 @@ fn label(name: &str) -> (String, &'static [&'static str]) {
 }
 
 pub fn rows(name: &str, input: &Value, outcome: Option<&Outcome>, open: bool, width: usize) -> Vec<Row> {
-    let (label, arguments) = label(name);
+    let ((label, arguments), input) = (label(name), &keepon_names::respelled(name, input));
     let subject = arguments.iter().filter_map(|key| input[key].as_str()).collect::<Vec<_>>().join(" · ");
     let mark = match outcome {
         None => styled("○ ", FAINT),

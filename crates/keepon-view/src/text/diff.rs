@@ -18,9 +18,10 @@ pub fn counts(diff: &str) -> (usize, usize) {
 
 /// The lines that a call would write, each after its sign. Their place in the file is not known before it runs.
 pub fn proposed(call: &Call) -> Option<String> {
+    let input = keepon_names::respelled(&call.name, &call.input);
     let (old, new) = match call.name.as_str() {
-        "edit_file" => (call.input["old_text"].as_str()?, call.input["new_text"].as_str()?),
-        "write_file" => ("", call.input["content"].as_str()?),
+        "edit_file" => (input["old_text"].as_str()?, input["new_text"].as_str()?),
+        "write_file" => ("", input["content"].as_str()?),
         _ => return None,
     };
     let (old, new) = (revealed(old), revealed(new));

@@ -69,7 +69,7 @@ pub enum CronCommand {
     /// Add the schedules of a .scheduled_tasks.json
     #[command(after_help = example!("keepon cron import .scheduled_tasks.json"))]
     Import {
-        /// A file, or `-` for standard input [default: the project's .scheduled_tasks.json]
+        /// A file, or `-` for standard input [default: the project's .scheduled_tasks.json and .claude/scheduled_tasks.json]
         path: Option<PathBuf>,
     },
     /// Write the durable schedules as a .scheduled_tasks.json

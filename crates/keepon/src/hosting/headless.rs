@@ -26,7 +26,10 @@ pub fn run(place: Place, RunArgs { prompt, flags }: RunArgs) -> Result<u8, Failu
     let has_work = flags.continue_newest || flags.resume.is_some() || flags.team || flags.workers.is_some();
     let from_input = prompt.as_deref().map_or(!has_work && !io::stdin().is_terminal(), |prompt| prompt == "-");
     // Reading it unasked could hang an unattended run on a pipe that nobody closes.
-    if !from_input && fs::metadata("/dev/stdin").is_ok_and(|input| input.file_type().is_fifo()) {
+    if !from_input
+        && fs::metadata("/dev/stdin")
+            .is_ok_and(|input| input.file_type().is_fifo() || (input.is_file() && input.len() > 0))
+    {
         out::note("standard input is not read; to send it, pipe all of the prompt and give `-` in its place");
     }
     let prompt = if from_input { Some(input::read(Path::new("-"), MAX_PROMPT_MIB)?) } else { prompt };

@@ -8,8 +8,7 @@ use std::sync::mpsc;
 use keepon_agent::Live;
 use keepon_host::{Attendance, Backends, Place, Request, block_on, launch};
 use keepon_model::Delta;
-use keepon_settings::{Env, Settings};
-use keepon_skills::Library;
+use keepon_settings::Settings;
 use keepon_store::{Agent, Ending, Exit, Store};
 use keepon_view::{Channel, Leave, ModelInfo, Options, Sender, Services};
 use tokio::sync::oneshot;
@@ -123,15 +122,17 @@ fn view(
 ) -> Result<Leave, Failure> {
     let store = place.store()?;
     let session = store.session(session)?;
-    let settings = place.settings(&store, session.flags.trust)?.settings;
+    let place = &place.of(Some(&session))?;
+    let loaded = place.settings(&store, session.flags.trust)?;
+    let (library, settings) = (place.library(&loaded)?.0, loaded.settings);
     let needs_price = session.flags.max_cost.or(settings.limits.max_cost).is_some();
     let options = Options {
         store_folder: store.folder().into(),
         project: place.project.checkout.clone(),
-        library: Library::discover(&place.env.home()?, &place.project.checkout).0,
+        library,
         services: Box::new(FromSettings {
             settings,
-            env: place.env.clone(),
+            place: place.clone(),
             folder: session.folder.clone(),
             needs_price,
         }),
@@ -146,14 +147,14 @@ fn view(
 
 struct FromSettings {
     settings: Settings,
-    env: Env,
+    place: Place,
     folder: PathBuf,
     needs_price: bool,
 }
 
 impl Services for FromSettings {
     fn model(&self, name: Option<&str>) -> Result<ModelInfo, String> {
-        let model = self.settings.resolve(&self.env, name).map_err(|error| error.to_string())?;
+        let model = self.settings.resolve(&self.place.env, name).map_err(|error| error.to_string())?;
         if self.needs_price && model.price.is_none() {
             return Err(keepon_tools::ModelError::NoPrice(model.name()).to_string());
         }
@@ -173,7 +174,11 @@ impl Services for FromSettings {
         bash
     }
 
+    fn undo(&self, redo: bool) -> Result<String, String> {
+        crate::undo::take_back(&self.place, redo).map(|(_, words)| words).map_err(|failure| failure.message)
+    }
+
     fn secrets(&self) -> Vec<String> {
-        self.settings.key_variables().iter().filter_map(|name| self.env.get(name)).map(String::from).collect()
+        self.settings.key_variables().iter().filter_map(|name| self.place.env.get(name)).map(String::from).collect()
     }
 }

@@ -1,0 +1,102 @@
+//! The part of the prompt that says where an agent is, which it would otherwise spend its first calls on.
+
+use std::path::Path;
+use std::time::Duration;
+
+use keepon_commands::{Commands, Folders, off_thread};
+use keepon_settings::Mode;
+use keepon_store::{Agent, Halt, Kind};
+use keepon_text::some_of;
+
+/// The first request does not wait longer for git.
+const PATIENCE: Duration = Duration::from_secs(2);
+const MOST_FILES: usize = 10;
+const MOST_FOLDERS: usize = 20;
+const MAX_NAME_CHARS: usize = 80;
+
+/// The project folder as it is now, in lines that each begin with a line break.
+pub(crate) async fn glance(folders: &Folders) -> String {
+    let Folders { project, start, .. } = folders.clone();
+    let look = move || {
+        let mut lines = String::new();
+        if start != project.checkout {
+            lines += &format!("\nTop of the project: {}", project.checkout.display());
+        }
+        if project.git_dir.is_some() {
+            lines += &format!("\nBranch: {}", project.branch().unwrap_or("none (a detached HEAD)".into()));
+            if let Ok(files) = project.uncommitted() {
+                lines += &format!("\nUncommitted: {}", listed(files, MOST_FILES));
+            }
+        }
+        lines + &format!("\nTop-level folders: {}", listed(folders_in(&project.checkout), MOST_FOLDERS))
+    };
+    tokio::time::timeout(PATIENCE, off_thread(look)).await.unwrap_or_default()
+}
+
+fn folders_in(top: &Path) -> Vec<String> {
+    let folders = top.read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+    let mut names: Vec<_> = folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.retain(|name| !name.starts_with('.'));
+    names.sort();
+    names
+}
+
+fn listed(names: Vec<String>, most: usize) -> String {
+    let plain = |name: &String| name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect::<String>();
+    if names.is_empty() { "none".into() } else { some_of(&Vec::from_iter(names.iter().map(plain)), most) }
+}
+
+/// `glance` is left out for an agent whose work is in a clone.
+pub(crate) fn environment(commands: &Commands, agent: &Agent, glance: &str) -> Result<String, Halt> {
+    let place = commands.workplace(agent)?;
+    // A teammate's folder changes with its task, and its assignments name it.
+    let (label, folder, more) = match agent.kind {
+        Kind::Teammate => {
+            ("Working folder, unless an assignment names another", &commands.folders.start, landing(commands, agent)?)
+        }
+        Kind::Subagent if place.slot.is_some() => ("Working folder", &place.cwd, String::new()),
+        Kind::Subagent => ("Working folder", &place.cwd, glance.into()),
+        Kind::Lead | Kind::Firing => ("Working folder", &commands.folders.start, glance.into()),
+    };
+    let git = if commands.folders.project.git_dir.is_some() { "a git repository" } else { "not a git repository" };
+    // In UTC, since finding the local zone would delay the first request.
+    let now = jiff::Timestamp::from_millisecond(commands.store.now()).unwrap_or_default();
+    let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
+    let limits = limits(commands, commands.mode(&agent.session)?);
+    Ok(format!("# Environment\n{label}: {folder} ({git}){more}\nSystem: {system}\nYou started on {date}.\n{limits}"))
+}
+
+fn limits(commands: &Commands, mode: Mode) -> String {
+    let permissions = &commands.settings.permissions;
+    match mode {
+        Mode::Plan => "You can only read for now: look, then answer with a plan.".into(),
+        Mode::Auto if commands.sandbox_available() => {
+            let more: Vec<_> = permissions.writable.iter().map(|path| path.to_string_lossy()).collect();
+            let more = if more.is_empty() { String::new() } else { format!(", and in {}", some_of(&more, MOST_FILES)) };
+            let network = if permissions.network { "open" } else { "closed" };
+            format!(
+                "Sandbox: commands write only in the workspace, /tmp and package caches{more}. The network is {network}."
+            )
+        }
+        Mode::Ask | Mode::Auto => {
+            "There is no sandbox: a command that does more than read may wait for a person.".into()
+        }
+        Mode::Bypass => "Commands run with no sandbox.".into(),
+    }
+}
+
+fn landing(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
+    let team = &commands.settings.team;
+    let check = team.check.as_ref().map(|check| format!(" and `{check}`")).unwrap_or_default();
+    if !team.worktrees {
+        return Ok(format!(
+            "\nAll agents share this folder, and nothing is committed for you. complete_task runs the task's check{check}."
+        ));
+    }
+    let branch =
+        team.branch.clone().or(commands.store.flags(&agent.session)?.branch).unwrap_or("the person's branch".into());
+    Ok(format!(
+        "\nHow work lands: complete_task takes all in your clone that git does not ignore, merges it with the newest \
+         {branch}, runs the task's check{check} in a clean checkout, and lands one commit. A conflict or a failure comes back to you."
+    ))
+}
