@@ -204,7 +204,7 @@ fn a_link_that_the_set_up_made_is_replaced_if_it_leads_back() {
     world.venv("shop/.venv", "shop.pth", "@/shop/src");
     world.write("shop/node_modules/left/index.js", "");
     let supplies = world.survey(&[".venv", "node_modules"]).unwrap();
-    assert_eq!(supplies.paths().collect::<Vec<_>>(), [Path::new(""); 0]);
+    assert_eq!(supplies.paths().next(), None);
     world.link("a slot/.venv", "@/shop/.venv");
     world.link("a slot/node_modules", "@/shop/node_modules");
     supplies.replace_links(&world.slot()).unwrap();
