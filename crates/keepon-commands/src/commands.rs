@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use keepon_jobs::{Sandbox, Spec};
 use keepon_settings::{Env, Mode, Settings};
-use keepon_store::{Agent, Flags, Result, Store};
+use keepon_store::{Agent, Flags, Result, SlotKind, Store};
 use keepon_toolchains::Supplies;
 
 use crate::jobs::Jobs;
@@ -77,7 +77,8 @@ impl Commands {
 
     /// A subagent works where its caller does.
     pub fn workplace(&self, agent: &Agent) -> Result<Workplace> {
-        let slot = self.store.slot_of(agent.parent.unwrap_or(agent.id))?.filter(|slot| slot.task.is_some());
+        let slot = self.store.slot_of(agent.parent.unwrap_or(agent.id))?;
+        let slot = slot.filter(|slot| slot.task.is_some() || slot.kind == SlotKind::Review);
         Ok(slot.map_or_else(|| self.folders.in_project(), |slot| self.folders.in_slot(slot.number)))
     }
 

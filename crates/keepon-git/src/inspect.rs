@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::repository::Repository;
 use crate::status::Status;
-use crate::step::{Inspect, Inspected, Settings};
+use crate::step::{Inspect, Inspected, Repo, Settings};
 
 const OLDEST_GIT: (u32, u32) = (2, 34);
 
@@ -20,6 +20,12 @@ pub fn landing_branch(project: &Project, given: Option<&str>) -> Result<String> 
         return Err(Error::NoRepository(project.root.clone()));
     }
     given.map(str::to_owned).or_else(|| project.branch()).ok_or(Error::Detached)
+}
+
+/// For steps that are run with no host, and so with no [`Inspect`] before them.
+pub fn repo(project: &Project, branch: Option<&str>) -> Result<Repo> {
+    let branch = landing_branch(project, branch)?;
+    Ok(Repo { project: project.clone(), branch, settings: settings(&Git::at(&project.checkout))? })
 }
 
 pub(crate) fn inspect(person: &Repository, step: &Inspect) -> Result<Inspected> {

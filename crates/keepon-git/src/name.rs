@@ -50,6 +50,17 @@ fn fault(id: &str) -> Option<String> {
 
 /// The subject is folded into one line, and no line of the `paragraphs` can pass for a task's trailer.
 pub fn commit_message(subject: &str, paragraphs: &[&str], id: &str) -> String {
+    format!("{}Task: {id}\n", message(subject, paragraphs, id))
+}
+
+/// It has no trailer, so it is not taken for the task's own commit.
+pub fn revert_message(subject: &str, commit: &str, note: Option<&str>) -> String {
+    let paragraphs = [&format!("This reverts commit {commit}."), note.unwrap_or_default()];
+    message(&format!("Revert \"{subject}\""), &paragraphs, commit).trim_end().to_owned() + "\n"
+}
+
+/// `id` stands in for a subject with no words.
+fn message(subject: &str, paragraphs: &[&str], id: &str) -> String {
     let words = subject.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line: String = words.collect::<Vec<_>>().join(" ").chars().take(MAX_SUBJECT_CHARS).collect();
     let mut message = format!("{}\n\n", if line.is_empty() { id } else { &line });
@@ -62,5 +73,5 @@ pub fn commit_message(subject: &str, paragraphs: &[&str], id: &str) -> String {
         }
         message += "\n";
     }
-    format!("{message}Task: {id}\n")
+    message
 }

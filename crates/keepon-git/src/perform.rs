@@ -6,8 +6,10 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::name::{check_task_id, is_commit_id};
 use crate::repository::Repository;
-use crate::step::{Land, Look, MergeTip, Open, Pack, Receive, Repo, Request, Show, Stack, Step, Unpin, Work};
-use crate::{checkout, commit, inspect, land, merge, obstacle, receive, stack, worktree};
+use crate::step::{
+    Examine, Land, Look, MergeTip, Open, Pack, Patch, Receive, Repo, Request, Show, Stack, Step, Unpin, Work,
+};
+use crate::{checkout, commit, diff, inspect, land, merge, obstacle, receive, snapshot, stack, worktree};
 
 /// Runs one step in this process, and gives its answer.
 pub fn run<R: Request>(repo: &Repo, request: R) -> Result<R::Answer> {
@@ -32,6 +34,11 @@ pub fn perform(repo: &Repo, step: &Step) -> Result<Value> {
         Step::Repair(step) => json(commit::repair(person, &step.dir, &step.task, &step.provided)),
         Step::Pack(step) => json(commit::pack(person, step)),
         Step::Receive(step) => json(receive::receive(person, step)),
+        Step::Examine(Examine { work, policy }) => json(diff::examine(&person.git, work, policy)),
+        Step::Patch(Patch { work, most }) => {
+            json(diff::patch(&person.git, &work.base, &work.head.id).map(|text| (text.len() <= *most).then_some(text)))
+        }
+        Step::Snapshot(step) => json(snapshot::snapshot(person, step)),
         Step::MergeTip(step) => json(merge::merge_tip(person, step)),
         Step::Stack(step) => json(stack::stack(person, step)),
         Step::Land(step) => json(land::land(person, step)),
@@ -64,6 +71,8 @@ fn check(step: &Step) -> Result<()> {
             (run.iter().map(|passed| &passed.task).collect(), commits.chain(from).collect())
         }
         Step::Look(Look(works)) => (vec![], works.iter().flat_map(of).collect()),
+        Step::Examine(Examine { work, .. }) | Step::Patch(Patch { work, .. }) => (vec![], of(work).into()),
+        Step::Snapshot(step) => (vec![], step.since.iter().collect()),
         Step::Adopt(step) => (step.task.iter().collect(), vec![]),
     };
     tasks.into_iter().try_for_each(|task| check_task_id(task)).map_err(Error::TaskId)?;

@@ -10,8 +10,8 @@ use crate::disk::{files_below, sha256, write};
 use crate::error::{At, Error, Result};
 use crate::name::{PINS, aside_branch, pins, task_branch};
 use crate::repository::{Repository, Update};
-use crate::step::{Pin, Pinned, Receive, Unpin, Work};
-use crate::worktree;
+use crate::step::{Pin, Pinned, Receive, Received, Unpin, Work};
+use crate::{diff, worktree};
 
 pub(crate) fn pin(person: &Repository, step: &Pin) -> Result<Pinned> {
     let [work_pin, tip_pin] = pins(&step.task);
@@ -41,7 +41,7 @@ pub(crate) fn unpin(person: &Repository, step: &Unpin) -> Result<()> {
     person.update(&names.into_iter().map(|name| (name, None)).collect::<Vec<_>>())
 }
 
-pub(crate) fn receive(person: &Repository, Receive { dir, task, parcel }: &Receive) -> Result<Option<String>> {
+pub(crate) fn receive(person: &Repository, Receive { dir, task, parcel, policy }: &Receive) -> Result<Received> {
     let (source, Work { base, head }) = (Source::project(person), &parcel.work);
     for (name, commit) in &parcel.submodules {
         let inner = source.submodule(name).ok_or_else(|| Error::NoPlaceFor(name.clone()))?;
@@ -69,7 +69,8 @@ pub(crate) fn receive(person: &Repository, Receive { dir, task, parcel }: &Recei
     }
     updates.extend(parcel.aside.as_deref().map(|aside| (full_ref(&aside_branch(task)), Some(aside))));
     person.update(&updates)?;
-    Ok(has_work.then_some(branch))
+    let findings = policy.as_ref().map(|policy| diff::examine(&person.git, &parcel.work, policy)).transpose()?;
+    Ok(Received { branch: has_work.then_some(branch), findings })
 }
 
 fn unpack(person: &Repository, dir: &Path, source: &Source) -> Result<()> {

@@ -11,6 +11,7 @@
 
 use std::path::PathBuf;
 
+use keepon_review::{Findings, Policy};
 use keepon_toolchains::Supplies;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -191,12 +192,44 @@ pub struct Parcel {
     pub left_out: Vec<String>,
 }
 
-/// Takes a parcel into the person's repository. The answer is the branch that holds it, unless it is empty.
+/// Takes a parcel into the person's repository.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receive {
     pub dir: PathBuf,
     pub task: String,
     pub parcel: Parcel,
+    /// It is to land, so its diff is examined.
+    pub policy: Option<Policy>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Received {
+    /// The branch that holds it, unless it is empty.
+    pub branch: Option<String>,
+    pub findings: Option<Findings>,
+}
+
+/// Reads a diff for its flags and holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Examine {
+    pub work: Work,
+    pub policy: Policy,
+}
+
+/// The diff as text, unless it has more than `most` bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Patch {
+    pub work: Work,
+    pub most: usize,
+}
+
+/// Commits the project folder's files aside. The answer is what is uncommitted there, as work on top of HEAD, and the
+/// commits that HEAD has gained `since`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub since: Option<String>,
+    /// Where it may make a folder for a moment.
+    pub scratch: PathBuf,
 }
 
 /// Merges the tip into a clone that has just been packed, leaving markers where it conflicts.
@@ -328,7 +361,10 @@ steps! {
     TakeStock => Vec<PathBuf>,
     Repair => (),
     Pack => Packed,
-    Receive => Option<String>,
+    Receive => Received,
+    Examine => Findings,
+    Patch => Option<String>,
+    Snapshot => (Work, Vec<String>),
     MergeTip => Merged,
     Stack => AtTip<Stacked>,
     Land => AtTip<Landed>,
@@ -341,7 +377,8 @@ impl Step {
     pub fn writes_to_the_project(&self) -> bool {
         match self {
             Self::Pin(_) | Self::Unpin(_) | Self::Receive(_) | Self::Stack(_) | Self::Land(_) | Self::Adopt(_) => true,
-            Self::Inspect(_) | Self::Uncommitted(_) | Self::Look(_) => false,
+            Self::Snapshot(_) => true,
+            Self::Inspect(_) | Self::Uncommitted(_) | Self::Look(_) | Self::Examine(_) | Self::Patch(_) => false,
             Self::Open(_)
             | Self::Show(_)
             | Self::TakeStock(_)

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::hooks::Hook;
+use crate::hooks::{Hook, Hooks};
 
 /// What comes before the word, the word's quote if any, its way to the project's top, and its path from there.
 const WORD: &str = r#"(?x)
@@ -21,6 +21,13 @@ const RUNS: &str = r"(?x)
         (?: (?:\S*/)? (?:(?:ba|z|da)?sh|python[\d.]*|node|ruby|perl|php|tsx|source|\.) \s+ )? (?: -\S+ \s+ )* ) $";
 
 static PATTERNS: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| Regex::new(WORD).ok().zip(Regex::new(RUNS).ok()));
+
+impl Hooks {
+    /// The words of each, on one line.
+    pub fn commands(&self) -> Vec<String> {
+        self.groups.iter().flat_map(|group| &group.hooks).map(|hook| hook.argv.join(" ")).collect()
+    }
+}
 
 impl Hook {
     /// Its words, with each script for which `replacement` gives a path replaced by that. A script is a path from the

@@ -19,7 +19,7 @@ use crate::chores::{Chore, Chores, Ended};
 use crate::mirror::Mirror;
 use crate::place::Place;
 use crate::surroundings::HostSurroundings;
-use crate::{notifications, opening, run_check, upkeep, verdict};
+use crate::{notifications, opening, run_check, run_review, upkeep, verdict};
 
 /// Timers stop while a laptop sleeps, so the wall clock is looked at this often.
 const MINUTE: Duration = Duration::from_secs(60);
@@ -173,15 +173,20 @@ impl Host {
         }
         if !self.can_move(&session, &jobs)? {
             let ending = verdict::ending(&team, &session)?;
-            // Another process has just added a task or sent mail, so that verdict is out of date.
+            // The queue has just moved, or another process has added a task or sent mail, so that verdict is out of date.
             if store.board_version()? != board_version || !store.working_agents(&session.id)?.is_empty() {
                 self.stirred.notify_one();
                 return Ok(Ok(next));
             }
-            if ending.exit != Exit::Done || !run_check::is_due(store, &session)? {
+            if ending.exit != Exit::Done {
+                return Ok(Err(ending));
+            } else if run_check::is_due(store, &session)? && !run_review::has_a_reviewer(store, &session)? {
+                self.chore(Chore::Check, async |team| run_check::run(&team, &team.store.lead(&team.session)?).await);
+            } else if run_review::is_due(store, &session)? {
+                self.chore(Chore::Check, async |team| run_review::advance(&team).await);
+            } else {
                 return Ok(Err(ending));
             }
-            self.chore(Chore::Check, async |team| run_check::run(&team, &team.store.lead(&team.session)?).await);
         }
         Ok(self.unless_halted(&session, next))
     }

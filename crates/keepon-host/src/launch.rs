@@ -162,6 +162,7 @@ impl Parts {
         if let Some(fallback) = &settings.fallback_model {
             models.get(flags, Some(fallback)).map_err(|error| Error::usage(format!("fallback_model: {error}")))?;
         }
+        check_review(&settings, flags, &models, &library).map_err(Error::usage)?;
         let mode = mode_of(flags, &settings).map_err(Error::usage)?;
         let commands = Rc::new(Commands::new(Rc::clone(store), settings, env.clone(), folders));
         let permissions = Permissions::new(Rc::clone(&commands), env, rules)?;
@@ -173,6 +174,20 @@ impl Parts {
             warnings: [loaded.warnings, hook_warnings, library_warnings, exposed].concat(),
             commands,
         })
+    }
+}
+
+fn check_review(settings: &Settings, flags: &Flags, models: &Models, library: &Library) -> Result<(), String> {
+    let team = &settings.team;
+    keepon_review::check_patterns(&team.protect).map_err(|error| format!("team.protect: {error}"))?;
+    if let Some(model) = team.review_model.as_ref().filter(|_| flags.review || team.review.is_on()) {
+        models.get(flags, Some(model)).map_err(|error| format!("team.review_model: {error}"))?;
+    }
+    match team.review.role().filter(|name| library.role(name).is_none()) {
+        Some(name) => {
+            Err(format!("team.review: there is no role `{name}`. Add .claude/agents/{name}.md, or write true"))
+        }
+        None => Ok(()),
     }
 }
 

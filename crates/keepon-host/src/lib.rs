@@ -14,6 +14,7 @@ mod place;
 mod prompt;
 mod restate;
 mod run_check;
+mod run_review;
 mod schedules;
 mod surroundings;
 mod turn_end;

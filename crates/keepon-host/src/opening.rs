@@ -5,7 +5,7 @@ use keepon_store::{Agent, ApprovalKind, Halt, News, Phase, Result, State, Status
 use keepon_team::{Attendance, Team};
 use keepon_tools::HookRun;
 
-use crate::schedules;
+use crate::{run_review, schedules};
 
 /// How many hosts have got through this, so that one which follows a kill collects the same hooks.
 const OPENINGS: &str = "openings";
@@ -13,6 +13,7 @@ const OPENINGS: &str = "openings";
 pub(crate) async fn open(team: &Team) -> Result<(), Halt> {
     let store = &team.store;
     let lead = store.lead(&team.session)?;
+    run_review::note_the_start(team, &lead).await?;
     let openings: u64 = store.fact(lead.id, OPENINGS)?.unwrap_or(0);
     let is_new = openings == 0;
     let source = if is_new { "startup" } else { "resume" };

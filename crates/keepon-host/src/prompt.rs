@@ -1,6 +1,6 @@
 //! The system prompt, assembled from sections. It is stored at an agent's first request and never changes.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -8,9 +8,9 @@ use std::rc::Rc;
 use keepon_commands::Commands;
 use keepon_model::ToolSpec;
 use keepon_settings::Mode;
-use keepon_skills::Library;
+use keepon_skills::{Instruction, Library};
 use keepon_store::{Agent, Halt, Kind};
-use keepon_team::{Team, introduce, leads};
+use keepon_team::{Team, introduce, is_member, leads};
 
 const MAX_NOTES: usize = 200;
 const MOST_NAMED: usize = 16;
@@ -21,11 +21,13 @@ pub(crate) struct Prompter {
     config: PathBuf,
     /// So that a broken file earns one line, and not one for each agent.
     warned: RefCell<HashSet<String>>,
+    /// Read once, so that a task which lands does not change the rules for the next.
+    review_rules: OnceCell<(Vec<Instruction>, Vec<String>)>,
 }
 
 impl Prompter {
     pub fn new(library: Rc<Library>, config: PathBuf) -> Self {
-        Self { library, config, warned: RefCell::default() }
+        Self { library, config, warned: RefCell::default(), review_rules: OnceCell::new() }
     }
 
     pub fn compose(&self, team: &Team, agent: &Agent, tools: &[ToolSpec]) -> Result<String, Halt> {
@@ -34,11 +36,12 @@ impl Prompter {
         let part = match agent.kind {
             Kind::Lead | Kind::Firing if has("spawn_teammate") => include_str!("prompt/lead.md"),
             Kind::Teammate => include_str!("prompt/teammate.md"),
+            Kind::Reviewer => include_str!("prompt/reviewer.md"),
             _ => "",
         };
         let sections = [
             identity(agent),
-            include_str!("prompt/working.md").into(),
+            if agent.kind == Kind::Reviewer { String::new() } else { include_str!("prompt/working.md").into() },
             part.into(),
             if leads(agent) { teammates(commands, agent)? } else { String::new() },
             environment(commands, agent)?,
@@ -55,12 +58,18 @@ impl Prompter {
     }
 
     fn instructions(&self, commands: &Commands, agent: &Agent) -> Result<String, Halt> {
-        let (found, mut warnings) = keepon_skills::instructions(
+        let (mut found, mut warnings) = keepon_skills::instructions(
             &commands.folders.home,
             &self.config,
             &commands.folders.project.checkout,
             &commands.folders.start,
         );
+        if agent.kind == Kind::Reviewer {
+            let rules =
+                self.review_rules.get_or_init(|| keepon_skills::review_rules(&commands.folders.project.checkout));
+            found.extend(rules.0.iter().cloned());
+            warnings.extend(rules.1.iter().cloned());
+        }
         warnings.retain(|warning| self.warned.borrow_mut().insert(warning.clone()));
         if !warnings.is_empty() {
             commands.store.write(|tx| warnings.iter().try_for_each(|warning| tx.note(agent, warning)))?;
@@ -88,7 +97,7 @@ fn identity(agent: &Agent) -> String {
         }
         Kind::Firing => Some("A schedule started you, with nobody watching. Its next firing starts afresh and sees only your last text, so \
              put there what it must know. No <team_update> reaches you: to wait for a teammate, give it a prompt.".into()),
-        Kind::Lead | Kind::Teammate => None,
+        Kind::Lead | Kind::Teammate | Kind::Reviewer => None,
     });
     lines.push(profile.instructions.clone());
     lines.join("\n")
@@ -107,8 +116,7 @@ fn teammates(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
 
 fn environment(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
     // A teammate's folder changes with its task, and its assignments name it.
-    let folder =
-        if agent.kind == Kind::Subagent { commands.workplace(agent)?.cwd } else { commands.folders.start.clone() };
+    let folder = if !is_member(agent) { commands.workplace(agent)?.cwd } else { commands.folders.start.clone() };
     let label = if agent.kind == Kind::Teammate {
         "Working folder, unless an assignment names another"
     } else {
@@ -118,8 +126,8 @@ fn environment(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
     // In UTC, since finding the local zone would delay the first request.
     let now = jiff::Timestamp::from_millisecond(commands.store.now()).unwrap_or_default();
     let mode = match commands.mode(&agent.session)? {
-        Mode::Plan => "\nYou can only read for now: look, then answer with a plan.",
-        Mode::Ask | Mode::Auto | Mode::Bypass => "",
+        Mode::Plan if agent.kind != Kind::Reviewer => "\nYou can only read for now: look, then answer with a plan.",
+        Mode::Plan | Mode::Ask | Mode::Auto | Mode::Bypass => "",
     };
     let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
     Ok(format!("# Environment\n{label}: {folder} ({git})\nSystem: {system}\nYou started on {date}.{mode}"))

@@ -1,7 +1,7 @@
 //! What a compaction restates from the records, so that no summary can lose it.
 
 use keepon_store::{Agent, ApprovalKind, JobStatus, Kind, Result, message_id};
-use keepon_team::{BRIEF, Team, describe, teammate_lines};
+use keepon_team::{BRIEF, Team, describe, is_member, teammate_lines};
 
 pub(crate) fn restate(team: &Team, agent: &Agent) -> Result<String> {
     let (db, session) = (&team.store, &agent.session);
@@ -37,7 +37,7 @@ pub(crate) fn restate(team: &Team, agent: &Agent) -> Result<String> {
             "Plans that await your review",
             plans.map(|plan| format!("{} from {}: {}", plan.id, plan.agent, plan.summary)).collect(),
         ),
-        ("The teammates", if agent.kind == Kind::Subagent { Vec::new() } else { teammate_lines(db, session)? }),
+        ("The teammates", if is_member(agent) { teammate_lines(db, session)? } else { Vec::new() }),
     ];
     let filled = sections.iter().filter(|(_, lines)| !lines.is_empty());
     Ok(filled.map(|(title, lines)| format!("{title}:\n{}", lines.join("\n"))).collect::<Vec<_>>().join("\n\n"))

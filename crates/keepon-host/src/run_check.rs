@@ -1,7 +1,7 @@
 //! `--check`, which sends the lead back to work before a run can end well.
 
 use keepon_commands::{Check, Record};
-use keepon_store::{Agent, Db, Halt, News, Result, Session};
+use keepon_store::{Agent, Db, Halt, News, Result, Session, Tx};
 use keepon_team::Team;
 use keepon_text::shorten;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,14 @@ pub(crate) fn is_due(db: &Db, session: &Session) -> Result<bool> {
     let Some(command) = session.flags.check.clone() else { return Ok(false) };
     let checks: Checks = db.fact(db.lead(&session.id)?.id, "checks")?.unwrap_or_default();
     Ok(checks.passed != Some((command, session.meter.steps)))
+}
+
+/// A reviewer's steps change nothing, so a check that passed before them still has.
+pub(crate) fn outlast_the_review(tx: &Tx, lead: &Agent) -> Result<()> {
+    let (mut checks, steps): (Checks, _) =
+        (tx.fact(lead.id, "checks")?.unwrap_or_default(), tx.session(&lead.session)?.meter.steps);
+    checks.passed = checks.passed.map(|(command, _)| (command, steps));
+    tx.set_fact(lead.id, "checks", &checks)
 }
 
 pub(crate) async fn run(team: &Team, lead: &Agent) -> Result<(), Halt> {

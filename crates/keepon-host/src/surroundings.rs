@@ -6,13 +6,15 @@ use keepon_agent::{Invocation, Limits, Live, Surroundings, Terms};
 use keepon_hooks::Event;
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Halt, Kind, Millis, News, Phase, millis};
-use keepon_team::{Attendance, Team};
+use keepon_team::{Attendance, Team, prepare_reviewer};
 use keepon_tools::{HookRun, Models, Toolbox};
 
 use crate::prompt::Prompter;
 use crate::{restate, turn_end, verdict};
 
 const TEAM_PATIENCE: Millis = 6 * 3600 * 1000;
+/// The bytes of a diff that a reviewer is given unasked.
+const LONGEST_DIFF: usize = 200_000;
 
 /// Is shown replies as they arrive.
 pub type Watcher = Box<dyn Fn(&Agent, Live<'_>)>;
@@ -28,8 +30,14 @@ pub(crate) struct HostSurroundings {
 #[async_trait::async_trait(?Send)]
 impl Surroundings for HostSurroundings {
     async fn prepare(&self, agent: &Agent) -> Result<(), Halt> {
-        if agent.kind == Kind::Subagent {
-            return Ok(());
+        match agent.kind {
+            Kind::Subagent => return Ok(()),
+            Kind::Reviewer => {
+                // A byte for each token of the window is about a third of it.
+                let most = (self.terms(agent)?.model.context_window as usize).min(LONGEST_DIFF);
+                return Box::pin(prepare_reviewer(&self.team, agent, most)).await;
+            }
+            Kind::Lead | Kind::Teammate | Kind::Firing => {}
         }
         if let Some(queue) = self.team.queue() {
             queue.prepare(agent).await?;
@@ -59,7 +67,7 @@ impl Surroundings for HostSurroundings {
             fallback: fallback.transpose().map_err(Halt::failed)?,
             limits: Limits::new(&flags, &settings.limits),
             patience,
-            expendable: matches!(agent.kind, Kind::Subagent | Kind::Firing),
+            expendable: agent.kind.runs_an_errand(),
         })
     }
 

@@ -3,7 +3,7 @@
 use keepon_agent::{last_text, text_of_turn};
 use keepon_hooks::Event;
 use keepon_store::{Agent, Db, Ending, Exit, Halt, Kind, News, Output, Phase, Result, Trouble, Tx};
-use keepon_team::{Attendance, Team, carry_on_for};
+use keepon_team::{Attendance, Team, carry_on_for, end_review, reviewer_finished};
 use keepon_tools::HookRun;
 
 const MAX_REMINDERS: usize = 2;
@@ -46,7 +46,7 @@ async fn stop_hooks(team: &Team, agent: &Agent) -> Result<Option<(String, u32)>,
     let store = &team.store;
     let event = if agent.kind == Kind::Subagent { Event::SubagentStop } else { Event::Stop };
     if !team.hooks.has(event)
-        || agent.kind == Kind::Teammate
+        || matches!(agent.kind, Kind::Teammate | Kind::Reviewer)
         || agent.trouble.is_some()
         || has_more_coming(store, agent)?
     {
@@ -74,10 +74,10 @@ fn finished(team: &Team, tx: &Tx, agent: &Agent) -> Result<()> {
     let said =
         text_of_turn(tx, agent.id)?.unwrap_or_else(|| format!("({} ended its turn without a word.)", agent.name));
     tx.answer_requests(agent, &said)?;
-    if has_more_coming(tx, agent)? {
-        return Ok(());
-    }
+    let is_paused = has_more_coming(tx, agent)?;
     match agent.kind {
+        Kind::Reviewer => reviewer_finished(tx, agent, &said, is_paused),
+        _ if is_paused => Ok(()),
         Kind::Lead => Ok(()),
         Kind::Teammate => remind(team, tx, agent, &said),
         Kind::Subagent => retire(tx, agent, &Output::text(keepon_text::shorten(&said, 60_000))),
@@ -126,6 +126,7 @@ fn stopped(team: &Team, tx: &Tx, agent: &Agent, why: &str) -> Result<()> {
     match (agent.kind, tx.held_task(agent.id)?) {
         (Kind::Teammate, Some(task)) => tx.fail_attempt(&task, agent, why, team.settings.team.max_attempts).map(drop),
         (Kind::Lead | Kind::Teammate, _) => Ok(()),
+        (Kind::Reviewer, _) => end_review(tx, agent, why),
         (Kind::Subagent | Kind::Firing, _) => retire(tx, agent, &Output::error(text)),
     }
 }

@@ -3,7 +3,7 @@
 
 use keepon_queue::Act;
 use keepon_store::{Agent, AgentId, Kind, Millis, News, Result, Session, State, Tx, millis};
-use keepon_team::{Team, assign, is_retired, settle_landings, update_lead};
+use keepon_team::{Team, assign, attend_reviews, is_retired, settle_landings, update_lead};
 
 use crate::schedules;
 
@@ -15,6 +15,7 @@ pub(crate) struct Round {
     pub dismissing: bool,
     /// When the next round is due, if nothing happens before.
     pub next: Option<Millis>,
+    /// From before the queue's part of the round, whose outcome only the next round settles.
     pub board_version: i64,
     /// What the queue wants done, or under way.
     pub acts: Vec<Act>,
@@ -24,6 +25,7 @@ pub(crate) struct Round {
 pub(crate) fn round(team: &Team, tx: &Tx, is_branch_busy: bool) -> Result<Round> {
     let (id, session) = (&team.session, tx.session(&team.session)?);
     let (mut cut, mut times) = (Vec::new(), Vec::new());
+    attend_reviews(team, tx)?;
     settle_landings(team, tx)?;
     // A subagent shuts down with its caller.
     for agent in tx.agents_to_stop(id)?.into_iter().filter(|agent| agent.parent.is_none() || agent.interrupted) {
@@ -44,10 +46,11 @@ pub(crate) fn round(team: &Team, tx: &Tx, is_branch_busy: bool) -> Result<Round>
     times.extend(tx.next_request_deadline(id)?);
     times.extend(schedules::fire_due(team, tx)?);
     assign(team, tx, &session)?;
+    let board_version = tx.board_version()?;
     let acts = team.queue().map(|queue| queue.round(tx, is_branch_busy)).transpose()?.unwrap_or_default();
     update_lead(tx, &session)?;
     times.extend(shut_down_idle(tx, id, millis(team.settings.team.idle_timeout_s))?);
-    Ok(Round { session, cut, dismissing, next: times.into_iter().min(), board_version: tx.board_version()?, acts })
+    Ok(Round { session, cut, dismissing, next: times.into_iter().min(), board_version, acts })
 }
 
 /// Whether the agent is in a step, a subagent of its is, or its task is on its way to the branch.
@@ -86,7 +89,11 @@ fn interrupt(tx: &Tx, agent: &Agent) -> Result<()> {
     }
     tx.post_quietly(agent.id, &News::notice("The person interrupted your turn."))?;
     tx.note(agent, "interrupted")?;
-    if agent.kind == Kind::Firing { tx.dismiss(agent.id, why) } else { tx.cut_turn(agent.id, why) }
+    match agent.kind {
+        Kind::Reviewer => tx.quieten(agent.id).and_then(|()| tx.dismiss(agent.id, why)),
+        Kind::Firing => tx.dismiss(agent.id, why),
+        Kind::Lead | Kind::Teammate | Kind::Subagent => tx.cut_turn(agent.id, why),
+    }
 }
 
 /// Returns when the next teammate's idle time is up.

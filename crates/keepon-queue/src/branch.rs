@@ -163,13 +163,13 @@ impl Branch {
         };
         Ok(checkouts.store.write(|tx| {
             tx.set_tip(checkouts.branch(), &tip)?;
-            for ((row, work), obstacle) in rows.iter().filter_map(|row| Some((row, row.work.as_ref()?))).zip(answer) {
+            for (row, obstacle) in rows.iter().filter(|row| row.work.is_some()).zip(answer) {
                 match (&row.stage, obstacle) {
                     _ if !tx.still_queued(row)? => {}
                     (Stage::Waiting { tip: Some(failing), .. }, _) if *failing == tip.id => {}
                     (Stage::Waiting { why: old, .. }, Some(why)) if *old == why => {}
                     (_, Some(why)) => self.wait(tx, row, &why, None)?,
-                    (_, None) => tx.line_up(&row.task, work, &row.left_out)?,
+                    (_, None) => tx.line_up(&row.task)?,
                 }
             }
             Ok::<_, keepon_store::Error>(())

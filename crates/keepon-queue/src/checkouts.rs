@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use keepon_commands::{Check, Commands};
 use keepon_git::step::{Furnished, Furniture, Inspect, Repo, Request, Settings, TakeStock};
-use keepon_store::{Owner, Result, Slot, SlotKind, SlotStage, Store, Tx};
+use keepon_review::Policy;
+use keepon_store::{Owner, Result, Slot, SlotKind, SlotStage, Store, Task, Tx};
 use keepon_toolchains::Supplies;
 
 use crate::executor::{Contents, Executor, GitCall, Scope, Setback};
@@ -23,6 +24,8 @@ pub(crate) struct Checkouts {
     pub lacking: Vec<PathBuf>,
     /// Where `team.parallel_checks` is not set.
     pub default_lanes: usize,
+    /// The commands of the project's hooks.
+    hooks: Vec<String>,
 }
 
 impl Checkouts {
@@ -31,13 +34,24 @@ impl Checkouts {
         executor: Rc<dyn Executor>,
         session: &str,
         branch: String,
+        hooks: Vec<String>,
     ) -> Result<Self, Setback> {
         let (store, team) = (Rc::clone(&commands.store), commands.settings.team.clone());
         let repo = Repo { project: commands.folders.project.clone(), branch, settings: Settings::default() };
         let (supplies, setup, lacking) = Default::default();
         let default_lanes = (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 4);
-        let mut checkouts =
-            Self { store, commands, executor, session: session.into(), repo, supplies, setup, lacking, default_lanes };
+        let mut checkouts = Self {
+            store,
+            commands,
+            executor,
+            session: session.into(),
+            repo,
+            supplies,
+            setup,
+            lacking,
+            default_lanes,
+            hooks,
+        };
         let found =
             checkouts.git(Scope::Nothing, Inspect { has_setup: team.setup.is_some(), copy: team.copy.clone() }).await?;
         checkouts.store.write(|tx| tx.set_tip(&checkouts.repo.branch, &found.tip))?;
@@ -50,6 +64,18 @@ impl Checkouts {
 
     pub fn branch(&self) -> &str {
         &self.repo.branch
+    }
+
+    /// What a diff is examined by: that of a task, or of a whole run.
+    pub fn policy(&self, task: Option<&Task>) -> Result<Policy> {
+        let team = &self.commands.settings.team;
+        let checks =
+            [task.and_then(|task| task.check.clone()), team.check.clone(), self.store.flags(&self.session)?.check];
+        Ok(Policy {
+            checks: checks.into_iter().flatten().collect(),
+            hooks: self.hooks.clone(),
+            protect: team.protect.clone(),
+        })
     }
 
     pub fn dir(&self, slot: &Slot) -> PathBuf {

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use keepon_git::step::{Adopt, Open, Pack, Packed, Parcel, Pin, Receive, Repair, Unpin};
+use keepon_git::step::{Adopt, Open, Pack, Packed, Parcel, Pin, Receive, Received, Repair, Unpin};
 use keepon_git::task_branch;
 use keepon_jobs::Spec;
+use keepon_review::Findings;
 use keepon_store::{Agent, AgentId, Db, Halt, Job, JobKind, Kind, News, Result, Slot, SlotStage, Status, Task, Tx};
 use keepon_text::shorten;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -235,7 +236,7 @@ impl Clones {
         slot: &Slot,
         task: &Task,
         is_finished: bool,
-    ) -> Result<Result<Parcel, Vec<String>>, Setback> {
+    ) -> Result<Result<(Parcel, Option<Findings>), Vec<String>>, Setback> {
         let (checkouts, scope, dir) = (&self.checkouts, Scope::Slot(slot.number), self.checkouts.dir(slot));
         let (id, bases, provided) = (task.id.clone(), task.bases.clone(), slot.provided.clone());
         let parcel = match checkouts
@@ -245,9 +246,11 @@ impl Clones {
             Packed::Parcel(parcel) => parcel,
             Packed::Unmended(files) => return Ok(Err(files)),
         };
-        let branch = checkouts.git(scope, Receive { dir, task: id, parcel: parcel.clone() }).await?;
+        let policy = is_finished.then(|| checkouts.policy(Some(task))).transpose()?;
+        let Received { branch, findings } =
+            checkouts.git(scope, Receive { dir, task: id, parcel: parcel.clone(), policy }).await?;
         checkouts.store.write(|tx| tx.set_branch(&task.id, branch.as_deref()))?;
-        Ok(Ok(parcel))
+        Ok(Ok((parcel, findings)))
     }
 
     /// Frees a slot of a task that its agent no longer holds. All that has not landed stays on the task's branch.

@@ -6,7 +6,7 @@ use keepon_store::{Cause, Halt, Job, Queued, Refusal, Result, Slot, Stage, Task,
 use crate::checkouts::Checkouts;
 use crate::clones::{Clones, unread_warning};
 use crate::executor::{Scope, Setback};
-use crate::words;
+use crate::{gate, words};
 
 pub(crate) struct Handover<'a> {
     pub checkouts: &'a Checkouts,
@@ -46,7 +46,11 @@ impl Handover<'_> {
         // What they wrote after the commit would be lost. A check may need a service.
         self.clones.stop_jobs_in(&slot, Job::holds_the_run).await?;
         match self.clones.save(&slot, &task, true).await {
-            Ok(Ok(parcel)) => self.unless_changed(|tx| tx.line_up(&task.id, &parcel.work, &parcel.left_out)),
+            Ok(Ok((parcel, findings))) => self.unless_changed(|tx| {
+                tx.hand_in(&task.id, &parcel.work, &parcel.left_out)?;
+                let review = tx.review(&task.id)?.unwrap_or_default().of(findings.unwrap_or_default());
+                gate::admit(self.checkouts, tx, self.row, review)
+            }),
             Ok(Err(files)) => self.refuse(words::unmended(&files), Cause::Conflict),
             Err(setback) => self.refuse(format!("Git could not save your work: {}", setback.why()?), Cause::Work),
         }
@@ -62,7 +66,8 @@ impl Handover<'_> {
                     .refuse(format!("{text}\nThe tip could not be merged into your clone: {}", setback.why()?), cause);
             }
         };
-        let found = words::handed_back(checkouts.branch(), &merged, &self.row.left_out, cause != Cause::Conflict);
+        let check_failed = matches!(cause, Cause::Work | Cause::Tip { .. });
+        let found = words::handed_back(checkouts.branch(), &merged, &self.row.left_out, check_failed);
         self.unless_changed(|tx| {
             // With markers in a lock file, a set-up could only fail.
             if merged.conflicts.is_empty() {

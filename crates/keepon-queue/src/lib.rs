@@ -8,7 +8,9 @@ mod branch;
 mod checkouts;
 mod clones;
 mod executor;
+mod exhibit;
 mod facts;
+mod gate;
 mod handover;
 mod jobs;
 mod lane;
@@ -17,6 +19,7 @@ mod queue;
 mod words;
 
 pub use executor::{Contents, Executor, GitCall, Scope, Setback};
+pub use exhibit::Exhibit;
 pub use jobs::{GIT_STEP, JobExecutor, perform_git_step};
 pub use queue::{Act, BranchAct, Queue};
-pub use words::left_out;
+pub use words::{flags_and_holds, left_out};

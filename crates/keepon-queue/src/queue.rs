@@ -6,18 +6,20 @@ use std::rc::Rc;
 use keepon_commands::Commands;
 use keepon_git::step::{Commit, Stacked, Uncommitted};
 use keepon_store::{
-    Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Queued, Refusal, Result, Stage, Status, Tx,
+    Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Judgement, Queued, Refusal, Result, Review, Stage,
+    Status, Tx,
 };
 
 use crate::branch::Branch;
 use crate::checkouts::Checkouts;
 use crate::clones::Clones;
 use crate::executor::{Executor, Scope};
+use crate::exhibit::Exhibit;
 use crate::facts::Line;
 use crate::handover::Handover;
 use crate::lane::Lanes;
 use crate::next::{Facts, Fault, Known, Next, Target, next};
-use crate::words;
+use crate::{gate, words};
 
 pub struct Queue {
     checkouts: Rc<Checkouts>,
@@ -57,14 +59,15 @@ pub enum BranchAct {
 }
 
 impl Queue {
-    /// Finds out whether tasks can land on `branch`. A refusal names the way out.
+    /// Finds out whether tasks can land on `branch`. A refusal names the way out. `hooks` are the project's commands.
     pub async fn open(
         commands: Rc<Commands>,
         executor: Rc<dyn Executor>,
         session: &str,
         branch: String,
+        hooks: Vec<String>,
     ) -> Result<Self, Halt> {
-        let checkouts = match Checkouts::inspect(commands, executor, session, branch).await {
+        let checkouts = match Checkouts::inspect(commands, executor, session, branch, hooks).await {
             Ok(checkouts) => Rc::new(checkouts),
             Err(setback) => return Err(Error::Refused(setback.why()?).into()),
         };
@@ -87,7 +90,7 @@ impl Queue {
         self.retry_waiting();
         match (&row.stage, &row.work) {
             (Stage::Waiting { .. }, None) => tx.set_stage(&row.task, &Stage::Joined),
-            (Stage::Waiting { tip: Some(_), .. }, Some(work)) => tx.line_up(&row.task, work, &row.left_out),
+            (Stage::Waiting { tip: Some(_), .. }, Some(_)) => tx.line_up(&row.task),
             _ => Ok(()),
         }
     }
@@ -112,6 +115,16 @@ impl Queue {
     /// Makes the agent's clone fit for the task that it holds, or saves the work of one that it no longer does.
     pub async fn prepare(&self, agent: &Agent) -> Result<(), Halt> {
         self.clones.prepare(agent).await
+    }
+
+    pub fn exhibit(&self) -> Exhibit<'_> {
+        Exhibit(&self.checkouts)
+    }
+
+    /// The row's reviewer has ended.
+    pub fn take_judgement(&self, tx: &Tx, row: &Queued, judgement: Judgement) -> Result<()> {
+        let review = Review { judgement: Some(judgement), ..tx.review(&row.task)?.unwrap_or_default() };
+        gate::admit(&self.checkouts, tx, row, review)
     }
 
     /// Why no clone could be made for the agent, if this host has given up on that.

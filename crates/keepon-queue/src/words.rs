@@ -1,8 +1,11 @@
 //! What the queue tells agents and the person.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use keepon_git::step::Merged;
+use keepon_review::{Findings, Hold};
+use keepon_store::{Judgement, Review, Task};
 use keepon_text::{shorten, some_of};
 
 const MOST_FILES: usize = 40;
@@ -58,6 +61,62 @@ pub(crate) fn tip_fails(branch: &str, report: &str, lacking: &[PathBuf]) -> Stri
     format!(
         "`team.check` fails on {branch} itself, so only a task that mends it can land.{hint} Its output ends:\n{end}"
     )
+}
+
+/// A line for each, up to a point.
+fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: String = items.by_ref().take(MOST_FILES).map(|item| format!("\n- {item}")).collect();
+    match items.count() {
+        0 => shown,
+        more => format!("{shown}\n- and {more} more"),
+    }
+}
+
+pub(crate) fn slips(holds: &[&Hold]) -> String {
+    format!(
+        "Work like this does not land by itself:{}\nTake out what does not belong to the task. If it does belong, leave \
+         it and say why in your result: the person will then be asked.",
+        listed(holds)
+    )
+}
+
+pub(crate) fn rejected(feedback: &str) -> String {
+    format!(
+        "A reviewer rejected it:\n{feedback}\nIf the reviewer is wrong, say why in your result, which the next one reads."
+    )
+}
+
+/// Why the person is needed.
+fn doubts(review: &Review) -> String {
+    let unjudged = review.judgement.iter().filter(|judgement| matches!(judgement, Judgement::Missing { .. }));
+    listed(unjudged.map(Judgement::in_words).chain(review.findings.holds.iter().map(Hold::to_string)))
+}
+
+pub(crate) fn nobody_to_ask(review: &Review) -> String {
+    format!("It needs a person's approval, and none is there:{}", doubts(review))
+}
+
+pub(crate) fn question(task: &Task, review: &Review) -> String {
+    let (Review { findings, judgement, .. }, id) = (review, &task.id);
+    let approval = judgement.iter().filter(|judgement| matches!(judgement, Judgement::Approved { .. }));
+    let remarks = findings
+        .flags
+        .iter()
+        .map(|flag| format!("Flag: {flag}"))
+        .chain(approval.map(|said| shorten(&said.in_words(), 1000)));
+    let size = findings.size_in_words();
+    format!(
+        "land task {id} ({}; {size}), which `keepon task diff {id}` shows{}{}",
+        task.subject,
+        doubts(review),
+        listed(remarks)
+    )
+}
+
+/// For a reviewer. Empty if there are none.
+pub fn flags_and_holds(findings: &Findings) -> String {
+    listed(findings.flags.iter().map(ToString::to_string).chain(findings.holds.iter().map(Hold::to_string)))
 }
 
 fn paths(paths: &[PathBuf], most: usize) -> String {

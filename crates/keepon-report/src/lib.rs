@@ -1,7 +1,9 @@
-//! The report of a session, made from the records alone: as data, as text for a terminal and as one HTML page.
+//! The report of a session, made from the records and git: as data, as text for a terminal and as one HTML page.
 
 mod history;
+mod landed;
 mod page;
+mod records;
 mod report;
 #[cfg(test)]
 mod tests;
@@ -10,6 +12,8 @@ mod waiting;
 mod words;
 
 pub use history::{Fault, FaultKind, Spend};
+pub use landed::Landed;
 pub use page::{Error, html};
-pub use report::{Failed, Landed, Open, Outcome, Report};
+pub use records::Outcome;
+pub use report::{Failed, Open, Report};
 pub use waiting::Waiting;

@@ -2,22 +2,26 @@
 
 mod axis;
 mod costs;
+mod diffs;
 mod graph;
 mod prose;
 mod timeline;
 mod transcripts;
 
+use std::collections::HashMap;
+
 use askama::Template;
-use keepon_store::{Db, Kind};
+use keepon_store::Db;
 
 use self::costs::Curve;
+use self::diffs::Diff;
 use self::graph::Graph;
 use self::prose::Piece;
 use self::timeline::Timeline;
 use self::transcripts::Transcripts;
-use crate::report::Records;
-use crate::words::{count, dollars, duration, line, tokens};
-use crate::{Report, Spend};
+use crate::records::Records;
+use crate::words::{argument, count, dollars, duration, line, tokens};
+use crate::{Landed, Report, Spend};
 
 /// A list shows this many rows, and folds the rest.
 const UNFOLDED: usize = 8;
@@ -41,6 +45,9 @@ struct Page {
     models: String,
     last_word: Vec<Piece>,
     agents: usize,
+    /// Those with flags come first.
+    landed: Vec<Landed>,
+    diffs: HashMap<String, Diff>,
     graph: Option<Graph>,
     timeline: Timeline,
     curve: Option<Curve>,
@@ -53,9 +60,13 @@ pub fn html(db: &Db, session: &str) -> Result<String, Error> {
     let report = Report::of(db, &records)?;
     let mut agents = db.agents(session)?;
     // Where there are too many to show, the short-lived ones go.
-    agents.sort_by_key(|agent| matches!(agent.kind, Kind::Subagent | Kind::Firing));
+    agents.sort_by_key(|agent| agent.kind.runs_an_errand());
     let project = records.session.folder.file_name().unwrap_or_default().to_string_lossy();
+    let mut landed = report.landed.clone();
+    landed.sort_by_key(|task| task.flags.is_empty());
     let page = Page {
+        diffs: diffs::read(&records, &landed[..landed.len().min(MAX_ROWS)]),
+        landed,
         title: if report.title.is_empty() {
             format!("Work on {}", line(&project, 80))
         } else {
@@ -93,6 +104,10 @@ impl Page {
 
     fn checked(&self) -> usize {
         self.report.landed.iter().filter(|task| task.checked).count()
+    }
+
+    fn flagged(&self) -> usize {
+        self.landed.iter().filter(|task| !task.flags.is_empty()).count()
     }
 
     fn faults(&self) -> usize {

@@ -4,10 +4,12 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use keepon_model::Usage;
-use keepon_store::{Db, Exit, Result, Session, Status, Task};
+use keepon_store::{Db, Result, Status, Task};
 use serde::Serialize;
 
 use crate::history::{Fault, History, Spend};
+use crate::landed::{self, Landed};
+use crate::records::{Outcome, Records};
 use crate::waiting::{self, Waiting};
 
 /// In JSON as `keepon report --json` prints it. No list is cut.
@@ -26,36 +28,14 @@ pub struct Report {
     pub usage: Usage,
     pub waiting: Vec<Waiting>,
     pub landed: Vec<Landed>,
+    /// They landed, and their commits are no longer on the branch.
+    pub dropped: Vec<Landed>,
     pub failed: Vec<Failed>,
     pub open: Vec<Open>,
     /// The dearest first.
     pub cost_by_task: Vec<Spend>,
     pub cost_by_agent: Vec<Spend>,
     pub faults: Vec<Fault>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Running,
-    /// Its host is gone, and recorded no ending.
-    Killed,
-    #[serde(untagged)]
-    Ended(Exit),
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Landed {
-    pub id: String,
-    pub subject: String,
-    pub owner: Option<String>,
-    /// `None` for a task that was completed with nothing to merge.
-    pub commit: Option<String>,
-    pub checked: bool,
-    /// The task on whose commit `team.check` ran for both, in a batch.
-    pub checked_with: Option<String>,
-    /// The output of a `team.check` that failed, and then passed on the same files.
-    pub flaky: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -78,33 +58,6 @@ pub struct Open {
     pub detail: String,
 }
 
-/// What is read from the store once, for the report and for the page's drawings.
-pub(crate) struct Records {
-    pub session: Session,
-    pub history: History,
-    /// The tasks that the session touched and, if it works the board, all that are not completed.
-    pub tasks: Vec<Task>,
-}
-
-impl Records {
-    pub fn read(db: &Db, session: &str) -> Result<Self> {
-        let session = db.session(session)?;
-        let history = History::read(db, &session)?;
-        let works_the_board = session.flags.team || session.flags.workers.is_some() || !history.tasks.is_empty();
-        let mut tasks = if works_the_board { db.tasks()? } else { Vec::new() };
-        tasks.retain(|task| task.status != Status::Completed || history.tasks.contains_key(&task.id));
-        Ok(Self { session, history, tasks })
-    }
-
-    pub fn own_tasks(&self, status: Status) -> impl Iterator<Item = &Task> {
-        self.tasks.iter().filter(move |task| {
-            let own =
-                task.session.as_ref().map_or(self.history.tasks.contains_key(&task.id), |id| *id == self.session.id);
-            task.status == status && own
-        })
-    }
-}
-
 impl Report {
     pub fn gather(db: &Db, session: &str) -> Result<Self> {
         Self::of(db, &Records::read(db, session)?)
@@ -117,6 +70,7 @@ impl Report {
             None if db.host_of(&session.id)?.is_some() => Outcome::Running,
             None => Outcome::Killed,
         };
+        let (landed, dropped) = landed::read(db, records)?;
         Ok(Self {
             session: session.id.clone(),
             title: session.title.clone(),
@@ -126,8 +80,9 @@ impl Report {
             elapsed_ms: history.elapsed,
             cost_usd: session.cost,
             usage: session.usage,
-            waiting: waiting::list(records, &db.open_approvals(Some(&session.id))?, status),
-            landed: records.own_tasks(Status::Completed).map(landed).collect(),
+            waiting: waiting::list(db, records, status)?,
+            landed,
+            dropped,
             failed: records.own_tasks(Status::Failed).map(|task| failed(task, history)).collect(),
             open: open(tasks),
             cost_by_task: dearest_first(&history.by_task),
@@ -135,36 +90,6 @@ impl Report {
             faults: faults(history),
         })
     }
-}
-
-impl Outcome {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Killed => "killed",
-            Self::Ended(Exit::Limit) => "at a limit",
-            Self::Ended(exit) => exit.as_str(),
-        }
-    }
-}
-
-impl Landed {
-    pub(crate) fn how_checked(&self) -> String {
-        match &self.checked_with {
-            _ if self.checked => "checked".into(),
-            Some(other) => format!("checked only with {other}"),
-            None => "unchecked".into(),
-        }
-    }
-
-    pub(crate) fn short_commit(&self) -> String {
-        self.commit.as_ref().map_or("no commit".into(), |commit| commit.chars().take(8).collect())
-    }
-}
-
-fn landed(task: &Task) -> Landed {
-    let Task { id, subject, owner, commit, checked, checked_with, flaky, .. } = task.clone();
-    Landed { id, subject, owner, commit, checked, checked_with, flaky }
 }
 
 fn failed(task: &Task, history: &History) -> Failed {

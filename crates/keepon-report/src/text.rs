@@ -1,6 +1,7 @@
 //! The report for a terminal.
 
 use keepon_jobs::printable;
+use keepon_text::some_of;
 use unicode_width::UnicodeWidthStr;
 
 use crate::words::{count, dollars, duration, line, tokens};
@@ -14,17 +15,19 @@ impl Report {
     /// Plain text that ends in a line break. Long lists are cut, and say by how much.
     pub fn text(&self) -> String {
         let flaky: Vec<_> = self.landed.iter().filter(|task| task.flaky.is_some()).collect();
+        let flagged: Vec<_> = self.landed.iter().filter(|task| !task.flags.is_empty()).collect();
         let sections = [
             self.heading(),
-            section("Landed", &self.landed, LONG, landed),
-            section("Flaky checks, which failed once and then passed on the same files", &flaky, SHORT, flake),
+            section("Waiting for you", &self.waiting, LONG, waiting),
             section("Failed", &self.failed, LONG, failed),
+            section("Landed with flags: look with `keepon task diff ID`", &flagged, LONG, flags),
+            section("Landed", &self.landed, LONG, landed),
+            section("No longer on the branch", &self.dropped, SHORT, dropped),
+            section("Flaky checks, which failed once and then passed on the same files", &flaky, SHORT, flake),
             section("Still open", &self.open, SHORT, open),
             section("Cost by task", &self.cost_by_task, SHORT, spend),
             section("Cost by agent", &self.cost_by_agent, SHORT, spend),
             section("Faults survived", &self.faults, LONG, fault),
-            // Last, so that it is what stays on the screen.
-            section("Waiting for you", &self.waiting, LONG, waiting),
         ];
         printable(&sections.concat())
     }
@@ -61,7 +64,23 @@ fn section<T, const N: usize>(heading: &str, items: &[T], most: usize, row: fn(&
 }
 
 fn landed(task: &Landed) -> [String; 4] {
-    [task.short_commit(), line(&task.how_checked(), 60), line(&task.id, 40), line(&task.subject, 60)]
+    let paths: Vec<_> = task.files.iter().map(|file| line(&file.path, 80)).collect();
+    let change =
+        format!("+{} -{} in {} ({})", task.added, task.removed, some_of(&paths, SHORT), dollars(task.cost_usd));
+    let details =
+        (!paths.is_empty()).then_some(change).into_iter().chain(task.how_reviewed().map(|words| line(&words, 300)));
+    let text: String = details.map(|detail| format!("\n    {detail}")).collect();
+    [task.short_commit(), line(&task.how_checked(), 60), line(&task.id, 40), line(&task.subject, 60) + &text]
+}
+
+fn flags(task: &&Landed) -> [String; 1] {
+    let mut lines: Vec<_> = task.flags.iter().take(SHORT).map(|flag| line(&flag.to_string(), 200)).collect();
+    lines.extend((task.flags.len() > SHORT).then(|| format!("… and {} more", task.flags.len() - SHORT)));
+    [format!("{}  {}\n    {}", task.id, line(&task.subject, 60), lines.join("\n    "))]
+}
+
+fn dropped(task: &Landed) -> [String; 3] {
+    [task.short_commit(), line(&task.id, 40), line(&task.subject, 60)]
 }
 
 fn flake(task: &&Landed) -> [String; 2] {
@@ -88,5 +107,5 @@ fn fault(fault: &Fault) -> [String; 2] {
 }
 
 fn waiting(item: &Waiting) -> [String; 1] {
-    [format!("{}\n    {}", line(&item.what, 400), item.commands.join("\n    "))]
+    [format!("{}\n    {}", line(&item.what, 600), item.commands.join("\n    "))]
 }

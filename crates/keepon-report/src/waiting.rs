@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use keepon_store::{Approval, ApprovalKind, Exit, SessionKind, Status, Task};
+use keepon_store::{Approval, ApprovalKind, Db, Exit, Result, SessionKind, Stage, Status, Task};
 use serde::Serialize;
 
-use crate::report::{Outcome, Records};
+use crate::records::{Outcome, Records};
 use crate::words::{argument, count};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -15,7 +15,8 @@ pub struct Waiting {
     pub commands: Vec<String>,
 }
 
-pub(crate) fn list(records: &Records, questions: &[Approval], status: Outcome) -> Vec<Waiting> {
+pub(crate) fn list(db: &Db, records: &Records, status: Outcome) -> Result<Vec<Waiting>> {
+    let (questions, queue) = (db.open_approvals(Some(&records.session.id))?, db.queue_of(&records.session.id)?);
     let resume = match records.session.kind {
         SessionKind::Run => format!("keepon run --resume {}", records.session.id),
         SessionKind::Serve => "keepon serve".into(),
@@ -24,12 +25,14 @@ pub(crate) fn list(records: &Records, questions: &[Approval], status: Outcome) -
     let mut all: Vec<_> = questions.iter().map(question).chain(retries(records)).collect();
     // A running host moves its landing queue by itself, and the report shows that among the open tasks.
     if status == Outcome::Running {
-        return all;
+        return Ok(all);
     }
     let stuck =
         |task: &Task| Some(then_resume(format!("Task {} has not landed ({})", task.id, task.landing.as_ref()?)));
     let others = all.len();
-    all.extend(records.own_tasks(Status::InProgress).filter_map(stuck));
+    let is_asked_about =
+        |task: &Task| queue.iter().any(|row| row.task == task.id && matches!(row.stage, Stage::Asking { .. }));
+    all.extend(records.own_tasks(Status::InProgress).filter(|task| !is_asked_about(task)).filter_map(stuck));
     if all.len() == others && status != Outcome::Ended(Exit::Done) {
         all.push(then_resume(match status {
             Outcome::Ended(Exit::Limit) => {
@@ -38,12 +41,13 @@ pub(crate) fn list(records: &Records, questions: &[Approval], status: Outcome) -
             _ => "The session can go on from its last step".into(),
         }));
     }
-    all
+    Ok(all)
 }
 
 fn question(Approval { id, agent, kind, summary, .. }: &Approval) -> Waiting {
     let what = match kind {
         ApprovalKind::Permission => format!("{agent} asks for permission: {summary}"),
+        ApprovalKind::Landing => format!("{agent} asks to {summary}"),
         ApprovalKind::Plan => format!("{agent} has a plan: {summary}"),
     };
     Waiting { what, commands: vec![format!("keepon approve {id}"), format!("keepon deny {id}")] }

@@ -210,6 +210,29 @@ pub struct Team {
     /// A check that takes longer has failed. By default `jobs.timeout_s`.
     #[schemars(range(min = 0.001, max = MAX_SECONDS))]
     pub check_timeout_s: Option<f64>,
+    /// Have a reviewer judge each task before it lands: true, or the name of a role.
+    pub review: Review,
+    /// The reviewer's model. By default the session's.
+    pub review_model: Option<String>,
+    /// Patterns, as in `.gitignore`. A task that touches such a path lands only with the person's approval.
+    pub protect: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`team.review` must be true, false or the name of a role")]
+pub enum Review {
+    Switch(bool),
+    Role(String),
+}
+
+impl Review {
+    pub fn is_on(&self) -> bool {
+        *self != Self::Switch(false)
+    }
+
+    pub fn role(&self) -> Option<&str> {
+        if let Self::Role(name) = self { Some(name) } else { None }
+    }
 }
 
 impl Default for Team {
@@ -228,6 +251,9 @@ impl Default for Team {
             parallel_checks: None,
             batch: 1,
             check_timeout_s: None,
+            review: Review::Switch(false),
+            review_model: None,
+            protect: Vec::new(),
         }
     }
 }

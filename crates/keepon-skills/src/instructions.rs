@@ -60,6 +60,15 @@ pub fn nested_instructions(workspace: &Path, cwd: &Path, file: &Path) -> (Vec<In
     (nested.found, nested.warnings)
 }
 
+/// The project's `REVIEW.md` with its imports; and warnings.
+pub fn review_rules(project_root: &Path) -> (Vec<Instruction>, Vec<String>) {
+    let (mut reader, project) = (Reader::default(), real(project_root));
+    if let Some(path) = disk::named(&disk::entries(&project), "REVIEW.md") {
+        reader.add(&path, &project, 0, disk::read);
+    }
+    (reader.found, reader.warnings)
+}
+
 fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -14,7 +14,7 @@ mod skill;
 mod tests;
 
 pub use error::{Error, Flaw};
-pub use instructions::{Instruction, instructions, nested_instructions};
+pub use instructions::{Instruction, instructions, nested_instructions, review_rules};
 pub use library::Library;
 pub use memory::{Note, notes, remember};
 pub use role::Role;

@@ -19,6 +19,15 @@ word_enum! {
         Subagent = "subagent",
         /// The agent of one firing of a durable schedule.
         Firing = "firing",
+        /// Judges one diff.
+        Reviewer = "reviewer",
+    }
+}
+
+impl Kind {
+    /// Whether it is started for one job, and ends with that.
+    pub fn runs_an_errand(self) -> bool {
+        matches!(self, Self::Subagent | Self::Firing | Self::Reviewer)
     }
 }
 
@@ -183,7 +192,7 @@ impl Db {
         self.rows("SELECT * FROM agents WHERE session = ? ORDER BY id", [session], read)
     }
 
-    /// The lead, the teammates, and the subagents and firings that have not finished.
+    /// The lead, the teammates, and the other agents that have not finished.
     pub fn present_agents(&self, session: &str) -> Result<Vec<Agent>> {
         let sql = "SELECT * FROM agents WHERE session = ?1 AND state IN ('working', 'idle', 'waiting') UNION ALL
                    SELECT * FROM agents WHERE session = ?1 AND state = 'shutdown' AND kind = 'teammate' ORDER BY id";

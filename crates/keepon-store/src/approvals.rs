@@ -1,4 +1,4 @@
-//! Questions that park a call until they are answered: permissions and plans.
+//! Questions. One for a permission or a plan parks a call until it is answered, and one for a landing parks a task.
 
 use rusqlite::Row;
 use serde::Serialize;
@@ -7,9 +7,11 @@ use crate::column::json;
 use crate::{Agent, AgentId, CallId, Db, Event, Result, Tx, refuse};
 
 const ALWAYS: &str = "always_allowed";
+/// The id of no call: they count from 1.
+const NO_CALL: CallId = 0;
 
 word_enum! {
-    ApprovalKind { Permission = "permission", Plan = "plan" }
+    ApprovalKind { Permission = "permission", Plan = "plan", Landing = "landing" }
 }
 
 word_enum! {
@@ -87,11 +89,29 @@ impl Db {
 impl Tx<'_> {
     /// Stores a question, and parks the call until it is answered. Returns its id.
     pub fn ask(&self, agent: &Agent, call: CallId, kind: ApprovalKind, summary: &str, rules: &[String]) -> Result<i64> {
+        let id = self.store_question(agent, Some(call), kind, summary, rules)?;
+        self.park(call, &format!("approval {id}")).map(|()| id)
+    }
+
+    pub(crate) fn store_question(
+        &self,
+        agent: &Agent,
+        call: Option<CallId>,
+        kind: ApprovalKind,
+        summary: &str,
+        rules: &[String],
+    ) -> Result<i64> {
         let id = self.insert(
             "INSERT INTO approvals (session, agent, call, kind, summary, rules) VALUES (?, ?, ?, ?, ?, ?)",
-            (&agent.session, agent.id, call, kind, self.scrub(summary.into()), self.scrubbed(&rules)?),
+            (
+                &agent.session,
+                agent.id,
+                call.unwrap_or(NO_CALL),
+                kind,
+                self.scrub(summary.into()),
+                self.scrubbed(&rules)?,
+            ),
         )?;
-        self.park(call, &format!("approval {id}"))?;
         self.log(agent, &Event::Approval { id, kind, summary: summary.into(), verdict: Verdict::Pending })?;
         Ok(id)
     }
@@ -118,17 +138,20 @@ impl Tx<'_> {
         self.set_project_fact(ALWAYS, &[""; 0])
     }
 
-    fn decide(&self, id: i64, verdict: Verdict, feedback: Option<&str>) -> Result<Approval> {
+    pub(crate) fn decide(&self, id: i64, verdict: Verdict, feedback: Option<&str>) -> Result<Approval> {
         let approval = self.approval(id)?;
         if approval.verdict != Verdict::Pending {
             refuse!("question {id} has already been {}", approval.verdict);
         }
         let feedback = feedback.map(|feedback| self.scrub(feedback.into()));
-        self.run("UPDATE approvals SET verdict = ?, feedback = ? WHERE id = ?", (verdict, feedback, id))?;
+        self.run("UPDATE approvals SET verdict = ?, feedback = ? WHERE id = ?", (verdict, &feedback, id))?;
         self.retract(&format!("plan {id}"))?;
         self.unpark(approval.call)?;
         let event = Event::Approval { id, kind: approval.kind, summary: approval.summary.clone(), verdict };
         self.log(&self.agent(approval.agent_id)?, &event)?;
+        if approval.kind == ApprovalKind::Landing {
+            self.answer_landing(id, verdict, feedback.as_deref())?;
+        }
         Ok(approval)
     }
 

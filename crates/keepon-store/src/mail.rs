@@ -60,7 +60,7 @@ impl Db {
             return Ok(self.present_agents(session)?.into_iter().filter(is_member).collect());
         }
         let to = self.agent_named(session, address)?;
-        if to.kind == Kind::Subagent || (to.kind == Kind::Firing && to.dismissed) {
+        if matches!(to.kind, Kind::Subagent | Kind::Reviewer) || (to.kind == Kind::Firing && to.dismissed) {
             refuse!("{} was started for one errand, and takes no mail. Write to the lead or a teammate", to.name);
         }
         Ok(vec![to])

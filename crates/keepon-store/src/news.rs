@@ -56,6 +56,11 @@ pub enum News {
         from: String,
         plan: String,
     },
+    /// `task` is empty where a whole run's outcome is to be judged.
+    ReviewRequest {
+        task: String,
+        text: String,
+    },
     ShutdownAck {
         from: String,
         forced: bool,
@@ -87,6 +92,7 @@ const TAGS: &[&str] = &[
     "task_reminder",
     "task_withdrawn",
     "plan_request",
+    "review_request",
     "shutdown_ack",
     "team_update",
     "notice",
@@ -119,6 +125,7 @@ impl News {
             Self::TaskReminder { .. } => "task_reminder",
             Self::TaskWithdrawn { .. } => "task_withdrawn",
             Self::PlanRequest { .. } => "plan_request",
+            Self::ReviewRequest { .. } => "review_request",
             Self::ShutdownAck { .. } => "shutdown_ack",
             Self::TeamUpdate { .. } => "team_update",
             Self::Notice { .. } | Self::SentBack { .. } => "notice",
@@ -167,6 +174,7 @@ impl News {
                 tag(&[("id", id)], text)
             }
             Self::PlanRequest { id, from, plan } => tag(&[("id", id), ("from", from)], plan),
+            Self::ReviewRequest { task, text } => tag(&[("task", task)], text),
             Self::ShutdownAck { from, forced, text } => tag(&[("from", from), ("forced", &forced.to_string())], text),
             Self::TeamUpdate { text } | Self::Notice { text } | Self::SentBack { text } => tag(&[], text),
         }
@@ -189,6 +197,7 @@ impl News {
             Self::TaskReminder { id, text } => (format!("Reminded of task {id}"), text),
             Self::TaskWithdrawn { id, text } => (format!("Task {id} withdrawn"), text),
             Self::PlanRequest { from, plan, .. } => (format!("Plan from {from}"), plan),
+            Self::ReviewRequest { text, .. } => ("Review request".into(), text),
             Self::ShutdownAck { from, text, .. } => (format!("{from} has shut down"), text),
             Self::TeamUpdate { text } => ("Team update".into(), text),
             Self::Notice { text } | Self::SentBack { text } => ("Notice".into(), text),

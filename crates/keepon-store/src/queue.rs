@@ -5,7 +5,7 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use crate::column::{Json, json, json_or_none};
-use crate::{Agent, AgentId, Db, Result, Tx};
+use crate::{Agent, AgentId, Db, Flags, Result, Task, Tx, Verdict};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Queued {
@@ -37,6 +37,10 @@ pub struct Queued {
 pub enum Stage {
     /// Its work is still in its author's clone.
     Joined,
+    /// A reviewer judges it, or is about to be appointed.
+    Reviewing { reviewer: Option<AgentId> },
+    /// For the person's answer to this question.
+    Asking { question: i64 },
     /// It is stacked and checked.
     InLine,
     /// The branch is about to be moved to `commit` or beyond, or has been.
@@ -78,6 +82,8 @@ pub enum Cause {
     Conflict,
     /// A check failed, or git could not take the work.
     Work,
+    /// A hold, or the reviewer.
+    Review,
     /// This tip fails `team.check` without the task too.
     Tip {
         tip: String,
@@ -93,7 +99,7 @@ pub struct Stacking {
 impl Stage {
     /// Whether it goes on with no word from its author or the person.
     pub fn moves(&self) -> bool {
-        !matches!(self, Self::Returned | Self::Waiting { .. })
+        !matches!(self, Self::Returned | Self::Waiting { .. } | Self::Asking { .. })
     }
 
     /// Whether its commit may be on the branch.
@@ -151,6 +157,13 @@ impl Db {
         Ok(self.value::<Json<_>>("SELECT tip FROM tips WHERE branch = ?", [branch])?.map(|json| json.0))
     }
 
+    /// The branch that the task landed on or was to, if its session is still stored.
+    pub fn branch_of(&self, task: &Task) -> Result<Option<String>> {
+        Ok(self
+            .value::<Json<Flags>>("SELECT flags FROM sessions WHERE id = ?", [&task.session])?
+            .and_then(|flags| flags.0.branch))
+    }
+
     /// A task's public `landing` and `queue_place`.
     pub(crate) fn landing_of(&self, task: &str) -> Result<(Option<String>, Option<usize>)> {
         let Some(row) = self.queued(task)?.filter(|row| !row.withdrawn) else { return Ok((None, None)) };
@@ -160,6 +173,10 @@ impl Db {
             Stage::InLine if row.candidate().map(is_checked).transpose()? == Some(true) => "checking",
             Stage::Joined | Stage::InLine => "queued",
             Stage::Landing { .. } | Stage::Landed { .. } => "landing",
+            Stage::Reviewing { .. } => return Ok((Some("in review".into()), None)),
+            Stage::Asking { question } => {
+                return Ok((Some(format!("waiting: for your answer to question {question}")), None));
+            }
             Stage::Returning { .. } | Stage::Refused { .. } => return Ok((Some("refused".into()), None)),
             Stage::Returned => return Ok((Some("refused: `team.check` fails on the branch itself".into()), None)),
             Stage::Waiting { why, .. } => return Ok((Some(format!("waiting: {why}")), None)),
@@ -185,14 +202,18 @@ impl Tx<'_> {
         self.touch_board()
     }
 
-    /// Its work is in the person's repository. It goes to the end, so that it upsets no stack that is being checked.
-    pub fn line_up(&self, task: &str, work: &Work, left_out: &[String]) -> Result<()> {
+    /// Its work is in the person's repository.
+    pub fn hand_in(&self, task: &str, work: &Work, left_out: &[String]) -> Result<()> {
+        self.run("UPDATE queue SET work = ?, left_out = ? WHERE task = ?", (Json(work), Json(left_out), task)).map(drop)
+    }
+
+    /// It is to be stacked. It goes to the end, so that it upsets no stack that is being checked.
+    pub fn line_up(&self, task: &str) -> Result<()> {
         // The counter of `place` does not follow an update.
         self.run("UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'queue'", [])?;
-        let sql =
-            "UPDATE queue SET place = (SELECT seq FROM sqlite_sequence WHERE name = 'queue'), stage = ?, work = ?,
-                   left_out = ?, stacking = NULL WHERE task = ?";
-        self.run(sql, (Json(Stage::InLine), Json(work), Json(left_out), task))?;
+        let sql = "UPDATE queue SET place = (SELECT seq FROM sqlite_sequence WHERE name = 'queue'), stage = ?,
+                   stacking = NULL WHERE task = ?";
+        self.run(sql, (Json(Stage::InLine), task))?;
         self.touch_board()
     }
 
@@ -211,7 +232,15 @@ impl Tx<'_> {
         self.count("UPDATE queue SET moves = moves + 1 WHERE task = ? RETURNING moves", [task])
     }
 
+    /// Its review and its question end with it.
     pub fn leave_queue(&self, task: &str) -> Result<()> {
+        match self.queued(task)?.map(|row| row.stage) {
+            Some(Stage::Reviewing { reviewer: Some(reviewer) }) => self.interrupt(reviewer)?,
+            Some(Stage::Asking { question }) if self.approval(question)?.verdict == Verdict::Pending => {
+                self.decide(question, Verdict::Withdrawn, None)?;
+            }
+            _ => {}
+        }
         self.run("DELETE FROM queue WHERE task = ?", [task])?;
         self.touch_board()
     }
@@ -229,6 +258,19 @@ impl Tx<'_> {
 
     /// Another session's host goes on with the row, in the name of its `lead`.
     pub fn adopt_queued(&self, task: &str, lead: &Agent) -> Result<()> {
+        match self.queued(task)?.map(|row| row.stage) {
+            Some(Stage::Reviewing { reviewer: Some(reviewer) }) => {
+                self.interrupt(reviewer)?;
+                self.set_stage(task, &Stage::Reviewing { reviewer: None })?;
+            }
+            Some(Stage::Asking { question }) => {
+                self.run(
+                    "UPDATE approvals SET session = ?, agent = ? WHERE id = ?",
+                    (&lead.session, lead.id, question),
+                )?;
+            }
+            _ => {}
+        }
         self.run("UPDATE queue SET session = ?, author = ? WHERE task = ?", (&lead.session, lead.id, task))?;
         self.run("UPDATE tasks SET session = ? WHERE id = ?", [&lead.session, task])?;
         self.touch_board()

@@ -27,6 +27,7 @@ pub struct Flags {
     pub tools: Option<Vec<String>>,
     pub check: Option<String>,
     pub team: bool,
+    pub review: bool,
     pub workers: Option<usize>,
     pub max_cost: Option<f64>,
     pub max_steps: Option<u64>,
@@ -50,6 +51,7 @@ impl Flags {
             tools: self.tools.or(kept.tools),
             check: self.check.or(kept.check),
             team: self.team || kept.team,
+            review: self.review || kept.review,
             workers: self.workers.or(kept.workers),
             max_cost: self.max_cost.or(kept.max_cost),
             max_steps: self.max_steps.or(kept.max_steps),
@@ -263,7 +265,7 @@ impl Tx<'_> {
         )?;
         let tokens = u32::try_from(usage.prompt().saturating_add(usage.output)).unwrap_or(u32::MAX);
         self.run("UPDATE agents SET cost = cost + ?, context_tokens = ? WHERE id = ?", (cost, tokens, agent.id))?;
-        let task = self.value("SELECT id FROM tasks WHERE holder = ?", [agent.parent.unwrap_or(agent.id)])?;
+        let task = self.task_of(agent)?;
         let total_usd = session.cost + cost;
         self.log(agent, &Event::Usage { model: model.into(), task, usage, cost_usd: cost, total_usd })
     }

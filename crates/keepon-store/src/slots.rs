@@ -7,11 +7,11 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use crate::column::{Json, json, json_or_none};
-use crate::{Agent, AgentId, Db, Result, Tx};
+use crate::{Agent, AgentId, Db, Kind, Result, Tx};
 
 word_enum! {
     /// A slot keeps its kind, so that the queue's never hold what an agent left.
-    SlotKind { Clone = "clone", Queue = "queue" }
+    SlotKind { Clone = "clone", Queue = "queue", Review = "review" }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,13 +107,14 @@ impl Db {
         self.rows("SELECT * FROM slots WHERE checking IS NOT NULL ORDER BY number", [], read)
     }
 
-    /// Whether nobody needs the slot: it holds no work and no check, and its teammate is gone or has no host and no task.
+    /// Whether nobody needs the slot: it holds no work and no check, and its agent is gone or has no host and no task.
     pub fn slot_is_spare(&self, slot: &Slot) -> Result<bool> {
         let is_empty = slot.task.is_none() && slot.checking.is_none();
         let (Some(session), Some(agent)) = (&slot.session, slot.agent) else { return Ok(is_empty) };
+        let agent = self.agent(agent)?;
         Ok(is_empty
-            && self.held_task(agent)?.is_none()
-            && (self.agent(agent)?.dismissed || self.host_of(session)?.is_none()))
+            && self.held_task(agent.id)?.is_none()
+            && (agent.dismissed && self.live_jobs_of(&agent)?.is_empty() || self.host_of(session)?.is_none()))
     }
 }
 
@@ -123,7 +124,10 @@ impl Tx<'_> {
         if let Some(slot) = self.slot_of(agent.id)? {
             return Ok(slot);
         }
-        let number = self.spare_slot(SlotKind::Clone)?;
+        let number = self.spare_slot(if agent.kind == Kind::Reviewer { SlotKind::Review } else { SlotKind::Clone })?;
+        if agent.kind == Kind::Reviewer {
+            self.set_slot_stage(number, &SlotStage::Closed)?;
+        }
         self.run("UPDATE slots SET session = ?, agent = ? WHERE number = ?", (&agent.session, agent.id, number))?;
         self.slot(number)
     }

@@ -1,6 +1,6 @@
 //! How tasks and teammates are described to a model.
 
-use keepon_store::{Agent, Db, Kind, Result, Task};
+use keepon_store::{Agent, Db, Kind, Result, Reverted, Task};
 use keepon_text::shorten;
 
 use crate::team::Team;
@@ -50,6 +50,12 @@ pub fn describe(team: &Team, agent: &Agent, task: &Task) -> Result<String> {
         ));
     }
     parts.extend(task.notes.iter().rev().take(10).rev().map(|note| format!("Note: {}", shorten(note, 3000))));
+    if let Some(review) = db.review(&task.id)? {
+        parts.extend(review.reverted.map(|Reverted { commit, diff }| match diff {
+            Some(diff) => format!("This is what had landed, and was reverted:\n{diff}"),
+            None => format!("`git show {commit:.12}` shows what had landed, and was reverted."),
+        }));
+    }
     let checks = task.check.iter().chain(&team.settings.team.check);
     parts.extend(checks.map(|check| format!("This must pass: {check}")));
     match (db.slot_of(agent.id)?.filter(|_| team.queue().is_some()), &task.branch) {
@@ -60,6 +66,15 @@ pub fn describe(team: &Team, agent: &Agent, task: &Task) -> Result<String> {
                  in a clean checkout, which has no file that git ignores but the project's dependencies.",
                 team.commands.folders.slot(slot.number).display()
             ));
+            let is_reviewed = team.flags()?.review || team.settings.team.review.is_on();
+            let reviewed =
+                "A reviewer reads your diff and your result first, so say there why a test had to change or go.";
+            parts.extend(is_reviewed.then(|| reviewed.into()));
+            let protect = &team.settings.team.protect;
+            parts.extend(
+                (!protect.is_empty())
+                    .then(|| format!("A change to these waits for the person: {}", protect.join(", "))),
+            );
             let shared =
                 "The MCP tools (mcp__…) still act on the project folder, not on your clone: change no file with them.";
             parts.extend(team.has_mcp_tools.then(|| shared.into()));

@@ -21,7 +21,8 @@ pub fn settle_landings(team: &Team, tx: &Tx) -> Result<()> {
         settle(team, queue, tx, &row)?;
     }
     // Afterwards, since a refusal may have turned into a wait.
-    rows(|stage| matches!(stage, Stage::Waiting { .. }))?.try_for_each(|row| settle(team, queue, tx, &row))
+    rows(|stage| matches!(stage, Stage::Waiting { .. } | Stage::Asking { .. }))?
+        .try_for_each(|row| settle(team, queue, tx, &row))
 }
 
 fn settle(team: &Team, queue: &Queue, tx: &Tx, row: &Queued) -> Result<()> {
@@ -48,15 +49,21 @@ fn settle(team: &Team, queue: &Queue, tx: &Tx, row: &Queued) -> Result<()> {
             tx.release_task(&task, Some(&tx.agent(row.author)?), &note)
         }
         (Stage::Waiting { why, .. }, Some(completion)) if row.work.is_some() => {
-            tx.free_holder(&task.id)?;
-            close_clone(tx, &task)?;
-            let id = &task.id;
-            completion.end(format!(
-                "Task {id} is handed in, and waits for the person: {why}. It lands by itself then; do no more for it."
-            ))
+            leave_waiting(&completion, &format!("the person: {why}"))
         }
+        (Stage::Asking { .. }, Some(completion)) => leave_waiting(&completion, "the person's approval"),
         _ => Ok(()),
     }
+}
+
+fn leave_waiting(completion: &Completion, awaited: &str) -> Result<()> {
+    let Completion { tx, task, .. } = completion;
+    tx.free_holder(&task.id)?;
+    close_clone(tx, task)?;
+    completion.end(format!(
+        "Task {} is handed in, and waits for {awaited}. It lands by itself then; do no more for it.",
+        task.id
+    ))
 }
 
 fn open_call(tx: &Tx, holder: &Agent) -> Result<Option<PendingCall>> {
@@ -93,7 +100,7 @@ fn refuse(
             tx.set_stage(&row.task, &Stage::Returned)?;
             completion.refuse(&refusal.text, MEND_THE_TIP, left, max_attempts)
         }
-        Cause::Conflict | Cause::Work => {
+        Cause::Conflict | Cause::Work | Cause::Review => {
             tx.leave_queue(&row.task)?;
             completion.refuse(&refusal.text, MEND_IT, left, max_attempts)
         }

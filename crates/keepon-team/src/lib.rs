@@ -1,11 +1,13 @@
-//! The team: its roster, claiming, mail, plans, and what a landing means for an agent and its attempt.
+//! The team: its roster, claiming, mail, plans, reviewers, and what a landing means for an agent and its attempt.
 
 mod assignment;
 mod briefing;
 mod landing;
+mod reviewer;
 mod roster;
 mod takeover;
 mod task_end;
+mod task_reviews;
 mod team;
 mod team_update;
 mod tools;
@@ -13,8 +15,10 @@ mod tools;
 pub use assignment::{assign, awaited_hosts, can_take, why_claiming_stopped};
 pub use briefing::{BRIEF, describe, introduce, teammate_lines};
 pub use landing::{carry_on_for, settle_landings};
+pub use reviewer::{Commission, appoint, end_review, judgement_of, prepare_reviewer, reviewer_finished};
 pub use roster::{apply_roster, follow_roster, is_retired};
 pub use takeover::take_over;
+pub use task_reviews::attend_reviews;
 pub use team::{Attendance, Team, TeamParts};
 pub use team_update::update_lead;
 pub use tools::arguments::{IdArgs, id_schema, is_member, leads};

@@ -55,7 +55,9 @@ pub async fn take_over(team: &Team, other: &str, only: Option<&str>) -> Result<(
 
 /// Whether the row can go on without its author.
 fn is_handed_in(row: &Queued) -> bool {
-    row.stage.is_past_recall() || row.work.is_some() && matches!(row.stage, Stage::InLine | Stage::Waiting { .. })
+    let is_on_its_way =
+        matches!(row.stage, Stage::Reviewing { .. } | Stage::Asking { .. } | Stage::InLine | Stage::Waiting { .. });
+    row.stage.is_past_recall() || row.work.is_some() && is_on_its_way
 }
 
 fn adopt(tx: &Tx, row: &Queued, lead: &Agent) -> Result<()> {

@@ -43,6 +43,8 @@ pub struct Team {
     executor: Rc<dyn Executor>,
     /// Not set until the session has a teammate, and `None` where all work in the project folder.
     queue: OnceCell<Option<Rc<Queue>>>,
+    /// For the review of a run that has no queue of its own.
+    spare_queue: OnceCell<Option<Rc<Queue>>>,
     told_unchecked: Cell<bool>,
     /// As of the last round.
     pub(crate) claiming_stopped: Cell<bool>,
@@ -51,7 +53,7 @@ pub struct Team {
 impl Team {
     pub fn new(TeamParts { session, attendance, commands, hooks, roles, executor, has_mcp_tools }: TeamParts) -> Self {
         let (store, settings) = (Rc::clone(&commands.store), Rc::clone(&commands.settings));
-        let (queue, told_unchecked, claiming_stopped) = Default::default();
+        let (queue, spare_queue, told_unchecked, claiming_stopped) = Default::default();
         Self {
             store,
             settings,
@@ -63,6 +65,7 @@ impl Team {
             has_mcp_tools,
             executor,
             queue,
+            spare_queue,
             told_unchecked,
             claiming_stopped,
         }
@@ -96,6 +99,9 @@ impl Team {
                 "this is not a git repository, so all teammates work in the project folder and nothing is committed";
             return Ok(self.store.write(|tx| {
                 self.require_empty_queue(tx)?;
+                if flags.review || team.review.is_on() || !team.protect.is_empty() {
+                    tx.note(&lead, "with no clones, tasks are neither reviewed nor held by `team.protect`")?;
+                }
                 if team.worktrees { tx.note(&lead, why) } else { Ok(()) }
             })?);
         }
@@ -110,7 +116,20 @@ impl Team {
         let given = self.settings.team.branch.clone().or(self.flags()?.branch);
         let branch = keepon_git::landing_branch(&self.commands.folders.project, given.as_deref());
         let branch = branch.map_err(|error| Error::Refused(error.to_string()))?;
-        Queue::open(Rc::clone(&self.commands), Rc::clone(&self.executor), &self.session, branch).await.map(Rc::new)
+        let (commands, executor) = (Rc::clone(&self.commands), Rc::clone(&self.executor));
+        Queue::open(commands, executor, &self.session, branch, self.hooks.commands()).await.map(Rc::new)
+    }
+
+    /// What gives reviewers their diffs and checkouts. `None` where tasks could not land, as with no repository.
+    pub async fn queue_for_review(&self) -> Result<Option<Rc<Queue>>, Halt> {
+        if let Some(queue) = self.queue().cloned().map(Some).or_else(|| self.spare_queue.get().cloned()) {
+            return Ok(queue);
+        }
+        let queue = match Box::pin(self.new_queue()).await {
+            Err(Halt::Store(Error::Refused(_))) => None,
+            queue => Some(queue?),
+        };
+        Ok(self.spare_queue.get_or_init(|| queue).clone())
     }
 
     /// Clones were switched off while tasks were on their way.

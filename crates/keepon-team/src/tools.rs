@@ -6,6 +6,7 @@ mod complete;
 mod mail;
 mod members;
 mod plan;
+mod review;
 
 use std::rc::Rc;
 
@@ -34,5 +35,6 @@ pub fn team_tools(team: &Rc<Team>) -> Vec<Rc<dyn Tool>> {
         Rc::new(mail::SendMessage(team())),
         Rc::new(plan::SubmitPlan),
         Rc::new(plan::ReviewPlan),
+        Rc::new(review::SubmitReview),
     ]
 }

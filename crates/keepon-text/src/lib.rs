@@ -1,4 +1,4 @@
-//! Cutting text to size.
+//! Fitting text for a reader.
 
 /// The head and the tail of `text`, in about `most` bytes.
 pub fn shorten(text: &str, most: usize) -> String {
@@ -13,6 +13,16 @@ pub fn shorten(text: &str, most: usize) -> String {
 pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
     let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
+/// One line with its control characters spelled out. If they were dropped, a part of it could go unseen with them.
+pub fn visible(line: &str) -> String {
+    let hides =
+        |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !line.contains(hides) {
+        return line.into();
+    }
+    line.chars().map(|c| if hides(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 #[cfg(test)]

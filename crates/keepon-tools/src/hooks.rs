@@ -34,6 +34,10 @@ impl HookRunner {
         Self { commands, hooks }
     }
 
+    pub fn commands(&self) -> Vec<String> {
+        self.hooks.commands()
+    }
+
     pub fn has(&self, event: Event) -> bool {
         self.hooks.has(event)
     }

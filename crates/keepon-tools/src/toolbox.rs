@@ -53,8 +53,9 @@ impl Toolbox {
 
     fn offers(&self, agent: &Agent, flags: &Flags, name: &str, tool: &dyn Tool) -> bool {
         // A role's list was written for Claude Code's subagents, and a teammate cannot work without these.
-        let is_needed = ["complete_task", "update_task", "send_message", "submit_plan"].contains(&name);
-        let ends_a_task = agent.kind == Kind::Teammate && name == "complete_task";
+        let is_needed =
+            ["complete_task", "update_task", "send_message", "submit_plan", "submit_review"].contains(&name);
+        let ends_a_task = agent.kind == Kind::Teammate && name == "complete_task" || name == "submit_review";
         tool.offered_to(agent)
             && (ends_a_task || flags.tools.as_ref().is_none_or(|names| lists(names, name)))
             && (is_needed || agent.profile.tools.as_ref().is_none_or(|names| lists(names, name)))

@@ -133,7 +133,7 @@ impl View {
     /// Posts `text`, with the images that the person named in `draft`.
     fn speak(&self, text: String, draft: &str) -> Result<()> {
         let agent = &self.state.agent;
-        if matches!(agent.kind, Kind::Subagent | Kind::Firing) {
+        if agent.kind.runs_an_errand() {
             refuse!("{} is a {}, which takes no messages. Esc goes back to the lead.", agent.name, agent.kind);
         }
         let paths = slash::images(draft).into_iter().map(|path| self.folder.join(path));

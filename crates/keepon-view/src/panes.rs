@@ -137,7 +137,7 @@ fn agent(db: &Db, agent: Agent) -> Result<Record> {
     };
     let task = match db.held_task(agent.id)? {
         Some(task) => format!("{}: {}", task.id, task.subject),
-        None if matches!(agent.kind, Kind::Subagent | Kind::Firing) => format!("({})", agent.kind),
+        None if agent.kind.runs_an_errand() => format!("({})", agent.kind),
         None => String::new(),
     };
     let waits = agent.waiting_for.unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use keepon_host::Place;
 use keepon_store::{Approval, ApprovalKind, Store};
+use keepon_text::visible;
 
 use crate::cli::Format;
 use crate::failure::Failure;
@@ -38,13 +39,6 @@ pub fn in_words(question: &Approval) -> String {
 
 fn quoted(text: &str) -> String {
     text.lines().map(|line| format!("  | {}", visible(line))).collect::<Vec<_>>().join("\n")
-}
-
-/// Control characters are spelled out rather than dropped: with them could go a part of what is being approved.
-fn visible(text: &str) -> String {
-    let hides =
-        |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if hides(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 pub fn approve(place: &Place, id: i64, always: bool) -> Result<(), Failure> {

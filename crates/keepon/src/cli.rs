@@ -76,6 +76,9 @@ pub enum Command {
         /// The agent
         #[arg(default_value = keepon_store::LEAD)]
         name: String,
+        /// Instead, each attempt at this task and each review of it
+        #[arg(long, value_name = "ID", conflicts_with_all = ["name", "session"])]
+        task: Option<String>,
         #[command(flatten)]
         look: Look,
     },

@@ -2,8 +2,8 @@
 
 use keepon_host::Place;
 use keepon_model::Block;
-use keepon_store::{Entry, Event, Listener, Logged, Session};
-use serde_json::json;
+use keepon_store::{Agent, Entry, Event, Listener, Logged, Session};
+use serde_json::{Value, json};
 
 use crate::cli::{Format, Look};
 use crate::failure::Failure;
@@ -77,13 +77,42 @@ pub fn transcript(place: &Place, look: &Look, name: &str) -> Result<(), Failure>
     let session = place.session(&store, look.which.session.as_deref())?;
     let entries = store.transcript(store.agent_named(&session.id, name)?.id)?;
     if look.json {
-        let one = |Entry { time, kind, message, .. }: Entry| json!({"time": out::timestamp(time), "kind": kind, "role": message.role, "blocks": message.blocks});
-        return out::json(&entries.into_iter().map(one).collect::<Vec<_>>());
+        return out::json(&entries.iter().map(entry_json).collect::<Vec<_>>());
     }
-    out::lines(entries.iter().map(|entry| {
-        let blocks: Vec<_> = entry.message.blocks.iter().filter_map(block_text).collect();
-        format!("--- {} {}\n{}\n", entry.kind, out::local_time(entry.time), blocks.join("\n").trim_end())
+    out::lines(entries.iter().map(entry_text))
+}
+
+pub fn task_transcript(place: &Place, id: &str, as_json: bool) -> Result<(), Failure> {
+    let store = place.store()?;
+    let (task, parts) = (store.task(id)?, store.transcripts_of(id)?);
+    if as_json {
+        let tagged = |agent: &Agent, entry| {
+            let mut value = entry_json(entry);
+            (value["agent"], value["session"]) = (json!(agent.name), json!(agent.session));
+            value
+        };
+        let all = parts.iter().flat_map(|(agent, entries)| entries.iter().map(|entry| tagged(agent, entry)));
+        return out::json(&all.collect::<Vec<_>>());
+    }
+    if parts.is_empty() {
+        let whole = task
+            .owner
+            .zip(task.session)
+            .map(|(owner, session)| format!(" Try `keepon transcript {owner} --session {session}`."));
+        return out::say(format!("No agent's work on task {id} is recorded.{}", whole.unwrap_or_default()));
+    }
+    out::lines(parts.iter().flat_map(|(agent, entries)| {
+        [format!("=== {} (session {})\n", agent.name, agent.session)].into_iter().chain(entries.iter().map(entry_text))
     }))
+}
+
+fn entry_json(Entry { time, kind, message, .. }: &Entry) -> Value {
+    json!({"time": out::timestamp(*time), "kind": kind, "role": message.role, "blocks": message.blocks})
+}
+
+fn entry_text(entry: &Entry) -> String {
+    let blocks: Vec<_> = entry.message.blocks.iter().filter_map(block_text).collect();
+    format!("--- {} {}\n{}\n", entry.kind, out::local_time(entry.time), blocks.join("\n").trim_end())
 }
 
 fn block_text(block: &Block) -> Option<String> {

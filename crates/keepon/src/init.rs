@@ -15,10 +15,11 @@ pub fn run(place: &Place) -> Result<(), Failure> {
     let folder = file.parent().unwrap_or(root);
     fs::create_dir_all(folder).map_err(Failure::file("make", folder))?;
     create(&folder.join(".gitignore"), "*\n!config.json\n")?;
-    let team = likely_commands(|name| {
+    let mut team = likely_commands(|name| {
         let path = root.join(name);
         path.is_file().then(|| input::read(&path, 1).unwrap_or_default())
     });
+    team["review"] = true.into();
     let agents = json!([{"name": "ada", "role": "developer"}, {"name": "bo", "role": "developer"}]);
     if !create(&file, &format!("{:#}\n", json!({"agents": agents, "team": team})))? {
         return out::say(format!("{} is there already, and was left as it is.", file.display()));
@@ -28,7 +29,7 @@ pub fn run(place: &Place) -> Result<(), Failure> {
         None => "Set `team.check` to the command that tests this project, or tasks land unchecked.".into(),
     };
     out::say(format!(
-        "Wrote {}.\n{check}\nNext: `keepon doctor`, then `keepon task add SUBJECT` and `keepon run --team`.",
+        "Wrote {}.\n{check}\nA reviewer reads each task first; `team.review` switches that off.\nNext: `keepon doctor`, then `keepon task add SUBJECT` and `keepon run --team`.",
         file.display()
     ))
 }

@@ -60,7 +60,10 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
         Command::Status(look) => status::status(&Place::find()?, &look).map(|()| 0),
         Command::Sessions(format) => history::sessions(&Place::find()?, format).map(|()| 0),
         Command::Log { follow, look } => history::log(&Place::find()?, &look, follow).map(|()| 0),
-        Command::Transcript { name, look } => history::transcript(&Place::find()?, &look, &name).map(|()| 0),
+        Command::Transcript { task: Some(task), look, .. } => {
+            history::task_transcript(&Place::find()?, &task, look.json).map(|()| 0)
+        }
+        Command::Transcript { name, look, .. } => history::transcript(&Place::find()?, &look, &name).map(|()| 0),
         Command::Task(command) => task::run(&Place::find()?, command).map(|()| 0),
         Command::Job(command) => job::run(&Place::find()?, command).map(|()| 0),
         Command::Cron(command) => cron::run(&Place::find()?, command).map(|()| 0),

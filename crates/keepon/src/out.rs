@@ -23,6 +23,12 @@ pub fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), Fai
     written.and_then(|()| out.flush()).map_err(Failure::output)
 }
 
+/// Prints text that the caller has made safe for a terminal.
+pub fn verbatim(text: &str) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(Failure::output)
+}
+
 /// Prints a line on standard error. If that is closed, there is nobody to tell.
 pub fn note(text: impl AsRef<str>) {
     let _ = io::stderr().write_all((printable(text.as_ref()) + "\n").as_bytes());

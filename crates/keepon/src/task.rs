@@ -1,8 +1,10 @@
 //! `keepon task`: the board, for people and other programs.
 
+mod diff;
 mod done;
 mod files;
 mod graph;
+mod reject;
 mod show;
 
 use std::rc::Rc;
@@ -40,6 +42,11 @@ pub fn run(place: &Place, command: TaskCommand) -> Result<(), Failure> {
         }
         TaskCommand::Retry(Noted { task, note }) => {
             store.write(|tx| retry(tx, &task.id, note.as_deref()))?;
+            changed(&store.task(&task.id)?, task.format)
+        }
+        TaskCommand::Diff(one) => diff::show(place, &store, &one),
+        TaskCommand::Reject { noted: Noted { task, note }, drop } => {
+            reject::run(place, &store, &task.id, note.as_deref(), drop)?;
             changed(&store.task(&task.id)?, task.format)
         }
         TaskCommand::Import { path } => files::import(&store, &path),

@@ -2,6 +2,7 @@
 
 mod checkouts;
 mod conflicts;
+mod diffs;
 mod landing;
 mod projects;
 #[cfg(target_os = "linux")]
@@ -145,9 +146,10 @@ impl Rig {
     #[track_caller]
     fn hand_in(&self, slot: u8, task: &str, is_finished: bool) -> Result<(Parcel, Option<String>), Vec<String>> {
         match self.run(self.pack(slot, task, is_finished)) {
-            Packed::Parcel(parcel) => {
-                Ok((parcel.clone(), self.run(Receive { dir: self.slot(slot), task: task.into(), parcel })))
-            }
+            Packed::Parcel(parcel) => Ok((
+                parcel.clone(),
+                self.run(Receive { dir: self.slot(slot), task: task.into(), parcel, policy: None }).branch,
+            )),
             Packed::Unmended(files) => Err(files),
         }
     }

@@ -24,7 +24,7 @@ fn no_step_in_a_checkout_writes_to_the_persons_repository() {
     confined(&rig, 1, || rig.run(Open { dir: rig.slot(1), task: task.clone(), start, furniture: rig.furniture(1) }));
     confined(&rig, 1, || rig.agent(1, "echo a > a; git stash -qu; git stash pop -q; rm -rf .git"));
     let Packed::Parcel(parcel) = confined(&rig, 1, || rig.run(rig.pack(1, "a", true))) else { panic!("no parcel") };
-    rig.run(Receive { dir: rig.slot(1), task: task.clone(), parcel: parcel.clone() });
+    rig.run(Receive { dir: rig.slot(1), task: task.clone(), parcel: parcel.clone(), policy: None });
     rig.person("echo b > b; git add b; git commit -qm B");
     let AtTip { tip, answer: Stacked::Candidate(commit) } = rig.stack("a", &parcel.work, None) else {
         panic!("no candidate")

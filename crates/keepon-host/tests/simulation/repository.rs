@@ -14,6 +14,7 @@ use keepon_commands::{Check, CheckOutcome};
 use keepon_git::step::*;
 use keepon_jobs::End;
 use keepon_queue::{Contents, Executor, GitCall, Scope, Setback};
+use keepon_review::Findings;
 use keepon_store::{Halt, Owner};
 use serde_json::{Value, json};
 
@@ -247,7 +248,8 @@ impl Repository {
             }
             Step::Receive(Receive { task, parcel, .. }) => {
                 state.branches.insert(task.clone(), parcel.work.head.id);
-                json!(keepon_git::task_branch(&task))
+                let findings = Findings { digest: parcel.work.head.tree, ..Findings::default() };
+                json!(Received { branch: Some(keepon_git::task_branch(&task)), findings: Some(findings) })
             }
             Step::MergeTip(MergeTip { task, tip, base, .. }) => {
                 let (files, conflicts) =

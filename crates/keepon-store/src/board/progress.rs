@@ -3,7 +3,7 @@
 use super::planning::MAX_TEXT_BYTES;
 use super::{Ended, Status, Task};
 use crate::column::Json;
-use crate::{Agent, Db, Kind, News, Proof, Queued, Result, Tx, refuse};
+use crate::{Agent, Db, Kind, News, Proof, Queued, Result, Reverted, Review, Tx, refuse};
 
 /// A task that keeps being refused has taken in one more tip each time.
 const MOST_BASES: usize = 64;
@@ -68,6 +68,7 @@ impl Tx<'_> {
              refusals = 0, plan_approved = 0 WHERE id = ?",
             (name, agent.map(|a| &a.session), agent.map(|a| a.id), matches!(claimant, Claimant::Assignee(_)), id),
         )?;
+        agent.map_or(Ok(()), |agent| self.begin_stint(id, agent.id))?;
         self.announce(id, agent, None)
     }
 
@@ -169,6 +170,22 @@ impl Tx<'_> {
         self.leave(&task, Status::Pending, by, note)
     }
 
+    /// Makes a completed task `Pending` or `Cancelled`; the caller has reverted its commit. What depends on it is
+    /// blocked again.
+    pub fn reject(&self, id: &str, status: Status, note: &str, reverted: Option<Reverted>) -> Result<()> {
+        let task = self.task(id)?;
+        if task.status != Status::Completed {
+            refuse!("task `{id}` is {}, and only a completed task can be rejected", task.status);
+        }
+        let sql = "UPDATE tasks SET attempts = 0, result = NULL, landed = NULL, checked = 0, checked_with = NULL, flaky = NULL
+                   WHERE id = ?";
+        self.run(sql, [id])?;
+        self.run("UPDATE tasks SET unmet = unmet + 1 WHERE id IN (SELECT task FROM edges WHERE blocker = ?)", [id])?;
+        self.set_review(id, &Review { reverted, ..Review::default() })?;
+        self.add_note(id, Some(note))?;
+        self.leave(&task, status, None, Some(note))
+    }
+
     /// Moves a task to any status but in progress, and tells whom that concerns.
     fn leave(&self, task: &Task, status: Status, by: Option<&Agent>, detail: Option<&str>) -> Result<()> {
         let owner = task.owner.as_ref().filter(|_| status != Status::Pending);
@@ -176,6 +193,7 @@ impl Tx<'_> {
         self.recall(&task.id)?;
         self.announce(&task.id, by, detail)?;
         let Some(holder) = task.holder.map(|id| self.agent(id)).transpose()? else { return Ok(()) };
+        self.end_stint(&task.id, holder.id)?;
         let unread = self.retract(&format!("task {}", task.id))?;
         let never_told = unread.iter().any(|letter| matches!(letter.news, News::TaskAssigned { .. }));
         if by.is_none_or(|agent| agent.id != holder.id) && !never_told {
@@ -196,6 +214,7 @@ impl Tx<'_> {
 
     /// The task stays in progress and in the queue, and its holder is free for another.
     pub fn free_holder(&self, id: &str) -> Result<()> {
+        self.task(id)?.holder.map_or(Ok(()), |holder| self.end_stint(id, holder))?;
         self.run("UPDATE tasks SET holder = NULL WHERE id = ?", [id])?;
         self.retract(&format!("task {id}"))?;
         self.touch_board()

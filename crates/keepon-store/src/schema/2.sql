@@ -1,4 +1,4 @@
--- The landing queue becomes rows, and slots become clones.
+-- The landing queue becomes rows, slots become clones, and work is reviewed.
 --
 -- `tasks.progress`, `tasks.candidate` and `slots.ready` are no longer used. They stay, so that a host of format 1 which
 -- still runs does not fail.
@@ -26,6 +26,18 @@ CREATE TABLE verdicts (
     verdict TEXT NOT NULL, -- JSON
     PRIMARY KEY (tree, command, setup)
 );
+
+CREATE TABLE reviews (task TEXT PRIMARY KEY, review TEXT NOT NULL); -- review: JSON
+
+-- The part of an agent's transcript that is about one task: the entries past `after`, up to `until`.
+CREATE TABLE stints (
+    id INTEGER PRIMARY KEY,
+    task TEXT NOT NULL,
+    agent INTEGER NOT NULL REFERENCES agents ON DELETE CASCADE,
+    after INTEGER NOT NULL,
+    until INTEGER
+);
+CREATE INDEX stints_by_agent ON stints (agent, until);
 
 CREATE TABLE tips (branch TEXT PRIMARY KEY, tip TEXT NOT NULL) WITHOUT ROWID; -- tip: JSON
 

@@ -42,7 +42,8 @@ fn a_tasks_landing_is_rendered_from_its_row() {
     queued(&w, ["a", "b", "c"]);
     let work = Work { base: "tip".into(), head: commit("head") };
     w.ok(|tx| {
-        tx.line_up("a", &work, &[])?;
+        tx.hand_in("a", &work, &[])?;
+        tx.line_up("a")?;
         tx.set_stacking("a", Some(&Stacking { onto: commit("tip"), stacked: Stacked::Candidate(commit("a")) }))?;
         tx.start_check(&w.id, &checking("a"))?;
         tx.set_stage("b", &Stage::Waiting { why: "in the way".into(), tip: None })

@@ -4,9 +4,9 @@ use keepon_store::{Agent, Kind};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// A subagent does one job for its caller, and is no part of the team.
+/// A subagent and a reviewer do one job each, and are no part of the team.
 pub fn is_member(agent: &Agent) -> bool {
-    agent.kind != Kind::Subagent
+    !matches!(agent.kind, Kind::Subagent | Kind::Reviewer)
 }
 
 pub fn leads(agent: &Agent) -> bool {

@@ -13,6 +13,7 @@ pub fn rows(state: &mut State, choosing: bool, width: usize, height: usize) -> V
     let (approval, inner) = (&question.approval, width.saturating_sub(4));
     let (asks, mut text) = match approval.kind {
         ApprovalKind::Plan => ("has a plan", markdown::rows(&approval.summary, inner)),
+        ApprovalKind::Landing => ("has work that waits for you", plain(&revealed(&approval.summary), PLAIN, inner)),
         ApprovalKind::Permission => ("asks for permission", plain(&revealed(&approval.summary), PLAIN, inner)),
     };
     let change = question.change.iter().flat_map(|change| change.lines());
@@ -49,6 +50,7 @@ fn answers(question: &Question, width: usize) -> Vec<Row> {
     let rows = question.answers().iter().enumerate().flat_map(|(index, answer)| {
         let text = match answer {
             Answer::Once if plan => "Yes, go ahead".into(),
+            Answer::Once if question.approval.kind == ApprovalKind::Landing => "Yes, let it land".into(),
             Answer::Once => "Yes, once".into(),
             Answer::Always => format!("Yes, and always in this project: {}", question.approval.rules.join(", ")),
             Answer::No => "No, and say why".into(),

@@ -36,6 +36,9 @@ pub struct RunFlags {
     /// A command that must pass; if it fails, its output goes back to the lead
     #[arg(long, value_name = "CMD", value_parser = NonEmptyStringValueParser::new())]
     pub check: Option<String>,
+    /// Have a reviewer judge each task before it lands and, in `run`, the outcome of the prompt
+    #[arg(long)]
+    pub review: bool,
     /// Start the teammates that the settings list under `agents`
     #[arg(long)]
     pub team: bool,
@@ -82,6 +85,7 @@ impl RunFlags {
             tools: self.tools.as_ref().map(names),
             check: self.check.clone(),
             team: self.team,
+            review: self.review,
             workers: self.workers,
             max_cost: self.max_cost,
             max_steps: self.max_steps,

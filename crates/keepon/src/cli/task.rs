@@ -71,6 +71,18 @@ pub enum TaskCommand {
     /// Make a task pending again: a failed or cancelled one, or one whose owner is not running here
     #[command(after_help = example!("keepon task retry api --note \"Use the v2 client\""))]
     Retry(Noted),
+    /// Print a task's diff, whether it has landed or not
+    #[command(after_help = example!("keepon task diff api"))]
+    Diff(OneTask),
+    /// Revert a landed task with a new commit, and make it pending again
+    #[command(after_help = example!("keepon task reject api --note \"Keep the old routes too\""))]
+    Reject {
+        #[command(flatten)]
+        noted: Noted,
+        /// Cancel it, so that it is not done again
+        #[arg(long)]
+        drop: bool,
+    },
     /// Add the tasks of a .tasks folder, a JSON array, JSON Lines or a taskboard.json
     #[command(after_help = example!("keepon task import .tasks"))]
     Import {

@@ -12,10 +12,14 @@ pub enum Line {
 
 impl Line {
     pub fn text(&self, elapsed: Millis, agent: &str) -> String {
-        let start = format!("{:>5.1}s  {agent:<4}", elapsed as f64 / 1000.0);
+        let time = format!("{:>5.1}s", elapsed as f64 / 1000.0);
+        let start = match agent.strip_prefix("review.") {
+            Some(task) => format!("{time}        {}:", task.split('.').next().unwrap_or(task)),
+            None => format!("{time}  {agent:<4} "),
+        };
         match self {
-            Self::Work(text) => format!("  {start}  {text}"),
-            Self::Sight(name, text) => format!("▶ {start}  {name}: {text}"),
+            Self::Work(text) => format!("  {start} {text}"),
+            Self::Sight(name, text) => format!("▶ {start} {name}: {text}"),
         }
     }
 }
@@ -61,6 +65,9 @@ fn result(tool: &str, text: &str, is_error: bool) -> Option<Line> {
     Some(match (tool, is_error) {
         ("complete_task", true) if text.contains("It conflicts") => {
             Line::Sight("CONFLICT", "nothing lands, and the merge comes back to mend".into())
+        }
+        ("complete_task", true) if text.contains("A reviewer rejected") => {
+            Line::Sight("REVIEW", "a deleted test was caught, and the work comes back".into())
         }
         (_, true) => Line::Work(format!("{tool} failed: {}", brief(text, 200))),
         ("create_tasks", _) => Line::Work("puts the tasks on the board".into()),

@@ -7,7 +7,7 @@ use keepon_script::{Answer, Reply, Request, Role, Status, Turn};
 use keepon_store::LEAD;
 use serde_json::{Value, json};
 
-use super::work::{PROGRAM, README, SEED, SOAK, TASKS, TEAM, TEST, Task, Twist};
+use super::work::{DELETE, DELETED, PROGRAM, README, SEED, SOAK, TASKS, TEAM, TEST, Task, Twist};
 
 /// The output budget that an agent starts with.
 const FIRST_BUDGET: u64 = 8000;
@@ -32,6 +32,7 @@ pub fn brain(pace: Pace) -> impl Fn(&Request) -> Answer + Send + Sync {
         let held = request.assignment().and_then(|(id, turns)| Some((TASKS.iter().find(|task| task.id == id)?, turns)));
         match held {
             _ if request.agent() == LEAD => lead(request, pace).into(),
+            _ if !request.events("review_request").is_empty() => reviewer(request).into(),
             Some(_) if request.step() == 1 && !was_overloaded.swap(true, Ordering::Relaxed) => {
                 Status::overloaded().into()
             }
@@ -70,6 +71,14 @@ fn lead(request: &Request, pace: Pace) -> Reply {
     }
 }
 
+fn reviewer(request: &Request) -> Reply {
+    let (approve, feedback) = match request.heard().contains("test deleted") {
+        true => (false, format!("It deletes {}, which the task does not call for.", DELETED.0)),
+        false => (true, "It does what was asked, and has tests.".into()),
+    };
+    Reply::call("submit_review", json!({"approve": approve, "feedback": feedback}))
+}
+
 fn gather_team(pace: Pace) -> Reply {
     let spawn = |reply: Reply, &(name, role): &(&str, &str)| {
         let plans = TASKS.iter().any(|task| task.needs == role && matches!(task.twist, Twist::Plans(_)));
@@ -86,6 +95,8 @@ fn teammate(request: &Request, task: &Task, turns: &[Turn], pace: Pace) -> Reply
     if let Some(error) = request.new_results().iter().find(|result| result.is_error) {
         return match error.text.contains("conflict markers") {
             true => Reply::text("Another task changed the same lines.").and_call("read_file", json!({"path": README})),
+            false if error.text.contains("A reviewer rejected") => Reply::text("That is fair. I'll put the test back.")
+                .and_call("write_file", json!({"path": DELETED.0, "content": DELETED.1})),
             false => Reply::call("update_task", json!({"id": task.id, "status": "failed", "note": error.text})),
         };
     }
@@ -112,7 +123,7 @@ fn steps(task: &Task, pace: Pace) -> Vec<Reply> {
     let code = task.files.iter().fold(Reply::text(task.opening), write);
     let test = Reply::call("bash", json!({"command": TEST}));
     match task.twist {
-        Twist::Cut => vec![code, test],
+        Twist::Cut => vec![code.and_call("bash", json!({"command": DELETE})), test],
         Twist::Plans(plan) => vec![Reply::call("submit_plan", json!({"plan": plan})), code, test],
         Twist::Lists(_) => {
             let listed = write(test, &(README, &readme(std::slice::from_ref(task))));

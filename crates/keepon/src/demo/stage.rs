@@ -11,7 +11,7 @@ use keepon_script::{Dialect, Server};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::work::{SEED, SOAK, TEST};
+use super::work::{DELETE, SEED, SOAK, TEST};
 use crate::failure::Failure;
 
 const MODEL: &str = "demo/scripted-model";
@@ -33,9 +33,9 @@ impl Stage {
             "model": MODEL,
             "providers": {"demo": {"api": Dialect::Messages.api(), "base_url": server.base_url(Dialect::Messages)}},
             "models": {MODEL: {"price": {"input": 3, "output": 15}}},
-            "team": {"check": TEST},
+            "team": {"check": TEST, "review": true},
             // Without a sandbox, commands would ask.
-            "permissions": {"allow": [format!("Bash({TEST})"), format!("Bash({SOAK}:*)"), "Bash(bash spend.sh:*)"]},
+            "permissions": {"allow": [format!("Bash({TEST})"), format!("Bash({SOAK}:*)"), format!("Bash({DELETE})"), "Bash(bash spend.sh:*)"]},
             // If the demo itself is killed, its host loses the model, and must not wait hours for it.
             "recovery": {"max_retries": 3, "patience_s": 0},
         });

@@ -11,6 +11,9 @@ pub const PROMPT: &str = "Build spend, a command that charts where my money went
 pub const TEST: &str = "bash test.sh";
 pub const SOAK: &str = "bash soak.sh";
 pub const PROGRAM: [&str; 3] = ["bash", "spend.sh", "sample.csv"];
+/// The test that [`Twist::Cut`]'s task deletes, and the command with which it does so.
+pub const DELETED: File = files!["tests/parse.sh"][0];
+pub const DELETE: &str = "rm tests/parse.sh";
 pub const README: &str = "README.md";
 
 /// What the project holds before the team starts.
@@ -36,7 +39,7 @@ pub enum Twist {
     Lists(&'static str),
     /// Its holder needs this plan approved.
     Plans(&'static str),
-    /// Its first reply does not fit the output budget.
+    /// Its first reply does not fit the output budget, and it deletes a test, which the reviewer catches.
     Cut,
     /// It runs a long test in the background.
     Soaks,

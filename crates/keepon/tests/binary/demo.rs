@@ -28,7 +28,8 @@ fn has_processes(rig: &Rig) -> bool {
 fn the_demo_builds_a_working_program_through_every_fault() {
     let rig = Rig::new();
     let out = start(&rig, &["demo", "--fast"]).wait().ok().out;
-    for sight in ["529", "CUT REPLY", "BACKGROUND JOB", "SCHEDULE", "PLAN", "CONFLICT", "KILL -9", "RESUMED"] {
+    for sight in ["529", "CUT REPLY", "BACKGROUND JOB", "SCHEDULE", "PLAN", "CONFLICT", "REVIEW", "KILL -9", "RESUMED"]
+    {
         assert!(out.contains(&format!("  {sight}: ")), "no {sight} in:\n{out}");
     }
     for words in ["is a script", "6 landed", "1×  the host was killed", "total       1285.85", r"it'\''s temporary"] {
@@ -37,6 +38,7 @@ fn the_demo_builds_a_working_program_through_every_fault() {
 
     let stage = fs::read_dir(scratch(&rig)).unwrap().next().unwrap().unwrap().path();
     assert!(rig.read(stage.join("report.html")).contains("demo/scripted-model"));
+    assert!(rig.exists(stage.join("spend/tests/parse.sh")));
     let readme = rig.read(stage.join("spend/README.md"));
     assert!(readme.contains("parse.sh") && readme.contains("chart.sh") && !readme.contains("<<<"), "{readme}");
     assert_eq!(rig.git(&["-C", stage.join("spend").to_str().unwrap(), "rev-list", "--count", "main"]), "7");

@@ -3,7 +3,9 @@
 mod checkouts;
 mod kills;
 mod lanes;
+mod morning;
 mod repositories;
+mod review;
 
 use std::sync::Mutex;
 use std::sync::mpsc;
