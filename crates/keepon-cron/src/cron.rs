@@ -3,7 +3,7 @@
 use croner::parser::{CronParser, FixedTimeRule};
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::{Error, time::zone, trimmed};
+use crate::{Error, trimmed, zone::zone};
 
 const FIELDS: [(&str, &str); 5] = [
     ("minute", "0-59"),

@@ -4,9 +4,11 @@ mod cron;
 #[cfg(test)]
 mod tests;
 mod time;
+mod zone;
 
 pub use cron::Cron;
-pub use time::{parse_at, parse_duration, rfc3339, zone_name};
+pub use time::{parse_at, parse_duration, rfc3339};
+pub use zone::zone_name;
 
 /// Why an expression, a zone, a time or a duration was refused.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -15,6 +17,8 @@ pub enum Error {
     TooLong,
     #[error("unknown time zone {0:?}; give an IANA name such as Europe/Berlin or UTC")]
     Zone(String),
+    #[error("the local time zone, {0:?}, cannot be read; give an IANA name such as Europe/Berlin or UTC, or mend TZ")]
+    LocalZone(String),
     #[error(
         "a cron expression has five fields (minute, hour, day of month, month, day of week), \
          but {expression:?} has {found}; for example, \"0 9 * * 1-5\" is 09:00 on weekdays"

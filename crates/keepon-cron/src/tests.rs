@@ -84,7 +84,7 @@ fn plain_words() {
 fn zones() {
     assert_eq!(zone_name(Some(" europe/BERLIN")).unwrap(), "Europe/Berlin");
     assert!(zone_name(Some(&zone_name(None).unwrap())).is_ok());
-    for name in ["Mars/Olympus", "", "../etc/passwd", "Etc/Unknown"] {
+    for name in ["Mars/Olympus", "", "../etc/passwd", "Etc/Unknown", "UTC+2"] {
         assert_eq!(zone_name(Some(name)), Err(Error::Zone(name.into())));
     }
 }
@@ -114,4 +114,17 @@ fn durations() {
     for text in ["", "-1", "-2h", "2h ago", "nan", "1e30", "99999999d", "1mo", "soon"] {
         assert_eq!(parse_duration(text), Err(Error::Duration(text.into())));
     }
+}
+
+#[test]
+fn a_local_zone_with_no_name_is_kept_as_its_rule() {
+    let (file, rule) = (tempfile::NamedTempFile::new().unwrap(), "CET-1CEST,M3.5.0,M10.5.0/3");
+    std::fs::write(&file, format!("TZif2\0\0\n{rule}\n")).unwrap();
+    for tz in [rule.to_owned(), format!(":{}", file.path().display())] {
+        let stored = crate::zone::local_rule(Some(&tz)).unwrap();
+        assert_eq!(zone_name(Some(&stored)).unwrap(), rule);
+        let nine = |day| rfc3339(Cron::parse("0 9 * * *", &stored).unwrap().next_after(at(day)).unwrap(), &stored);
+        assert_eq!(["2030-01-01", "2030-07-01"].map(nine), ["2030-01-01T09:00:00+01:00", "2030-07-01T09:00:00+02:00"]);
+    }
+    assert_eq!(crate::zone::local_rule(Some("Mars/Olympus")), Err(Error::LocalZone("Mars/Olympus".into())));
 }

@@ -1,4 +1,4 @@
-//! Zones, moments and durations as people write them.
+//! Moments and durations as people write them.
 
 use std::time::Duration;
 
@@ -6,25 +6,11 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
+use crate::zone::zone;
 use crate::{Error, trimmed};
 
 /// Keeps a deadline far from overflow wherever it is added to a clock.
 const MAX_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
-
-pub(crate) fn zone(name: &str) -> Result<TimeZone, Error> {
-    let name = trimmed(name)?;
-    // UTC needs no database, which is slow to open and may be missing.
-    if name.eq_ignore_ascii_case("UTC") {
-        return Ok(TimeZone::UTC);
-    }
-    TimeZone::get(name).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| Error::Zone(name.into()))
-}
-
-/// The IANA name of the given zone, or of the local one (UTC if that has no name).
-pub fn zone_name(given: Option<&str>) -> Result<String, Error> {
-    let zone = given.map_or_else(|| Ok(TimeZone::system()), zone)?;
-    Ok(zone.iana_name().unwrap_or("UTC").to_owned())
-}
 
 /// Reads RFC 3339, a local date and time in the zone, or a delay from `now_ms` such as `+90s`.
 pub fn parse_at(text: &str, now_ms: i64, zone_name: &str) -> Result<i64, Error> {
