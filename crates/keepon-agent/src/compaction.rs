@@ -2,7 +2,7 @@
 
 mod plan;
 
-use keepon_model::{Block, Message, Role};
+use keepon_model::{Block, FaultKind, Message, Role};
 use keepon_store::{Event, Halt, News};
 use keepon_text::shorten;
 
@@ -33,6 +33,10 @@ impl Step<'_> {
 
     /// Compacts after a refusal, counting `rounds`. Returns false if no smaller request can be made.
     pub(crate) async fn make_room(&mut self, rounds: &mut u32) -> Result<bool, Halt> {
+        if self.history.last_step().is_none() {
+            *rounds += 1;
+            return Ok(*rounds == 1 && self.cut_earlier_prompts()?);
+        }
         // The first refusal may be of a history so short that a summary adds to it, and still earns its retry.
         let refused = if *rounds == 0 { u64::MAX } else { self.estimate() };
         while *rounds < MAX_ROUNDS {
@@ -45,6 +49,21 @@ impl Step<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// A first prompt that never fitted gives way to the shorter one that has followed it. The newest is never cut,
+    /// since the person would not get what they asked for. Returns whether anything was.
+    fn cut_earlier_prompts(&mut self) -> Result<bool, Halt> {
+        let newest = self.engine.store.prompts(self.agent.id)?.pop().unwrap_or_default();
+        let kept = plan::cut_before(&self.history.messages, &newest);
+        let is_cut = kept != self.history.messages;
+        if is_cut {
+            self.commit(|step, tx| {
+                tx.note(&step.agent, "an earlier prompt does not fit the window, so the model sees only its two ends")?;
+                tx.rewrite_history(step.agent.id, None, &kept)
+            })?;
+        }
+        Ok(is_cut)
     }
 
     /// Each later `round` keeps less. Returns false if the history has nothing that could go.
@@ -61,7 +80,11 @@ impl Step<'_> {
         // In bytes. The summary, the prompts and the last steps each get about a quarter of the room.
         let share = (room.max(2000) >> round.saturating_sub(1)) as usize;
         let kept = plan::last_steps(&self.history.messages, share, round >= MAX_ROUNDS);
-        let prompts = plan::prompts(self.engine.store.prompts(self.agent.id)?, &kept, share);
+        let mut prompts = self.engine.store.prompts(self.agent.id)?;
+        // An earlier prompt that would fill the window by itself cannot be restated whole.
+        let most = self.memo.window(&self.model).saturating_mul(if round > 1 { 1 } else { 3 }) as usize;
+        prompts.iter_mut().rev().skip(1).filter(|text| text.len() > most).for_each(|text| *text = shorten(text, share));
+        let prompts = plan::prompts(prompts, &kept, share);
         let summary = summary.map(|summary| shorten(&summary, share.max(4000)));
         let facts = shorten(&self.around.restate(&self.agent).await?, share.max(8000));
         let head = head(summary.as_deref(), &prompts, &facts);
@@ -105,7 +128,11 @@ impl Step<'_> {
                     self.learn_window(window, estimate);
                 }
                 Exchanged::Rejected(Rejection::Thinking | Rejection::Image, _) => {}
-                Exchanged::Refused(_) | Exchanged::GaveUp(_) | Exchanged::CalledOff => break,
+                // No request at all would be answered, so the history is not the cause and must not pay for it.
+                Exchanged::Refused(fault) if fault.kind == FaultKind::Fatal && !self.terms.expendable => {
+                    return Err(Halt::failed(fault));
+                }
+                Exchanged::Refused(_) | Exchanged::CalledOff => break,
             }
         }
         Ok(None)

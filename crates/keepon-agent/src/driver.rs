@@ -1,7 +1,7 @@
 //! The loop itself: read the facts, decide, act, again.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use keepon_model::{Provider, ToolSpec};
@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 use crate::compaction::without_thinking;
 use crate::gate::Gate;
 use crate::history::History;
+use crate::hold::Holds;
 use crate::next::{CallFacts, Facts, Next, next};
 use crate::step::Step;
 use crate::tool::job_key;
@@ -24,15 +25,18 @@ pub struct Engine {
     pub(crate) recovery: Recovery,
     pub(crate) compact_at: u64,
     pub(crate) gate: Gate,
+    pub(crate) holds: Holds,
     pub(crate) dismissals: Notify,
     pub(crate) dice: RefCell<fastrand::Rng>,
     /// A thousand teammates have one tool list between them.
     toolsets: RefCell<HashMap<i64, Rc<[ToolSpec]>>>,
+    /// What the store has been told to hide.
+    hidden: RefCell<HashSet<String>>,
 }
 
 impl Engine {
     pub fn new(store: Rc<Store>, provider: Rc<dyn Provider>, settings: &Settings, seed: u64) -> Self {
-        Self {
+        let engine = Self {
             store,
             provider,
             recovery: settings.recovery.clone(),
@@ -40,13 +44,27 @@ impl Engine {
             gate: Gate::new(settings.team.max_requests),
             dismissals: Notify::new(),
             dice: RefCell::new(fastrand::Rng::with_seed(seed)),
+            holds: Holds::default(),
             toolsets: RefCell::default(),
-        }
+            hidden: RefCell::default(),
+        };
+        engine.hide(settings.written_secrets());
+        engine
+    }
+
+    /// Keeps keys that no variable holds out of the store.
+    pub(crate) fn hide<'s>(&self, secrets: impl Iterator<Item = &'s str>) {
+        let mut hidden = self.hidden.borrow_mut();
+        self.store.hide(secrets.map(String::from).filter(|secret| hidden.insert(secret.clone())));
     }
 
     /// Runs an agent until it rests. Dropping the future at any point is the same as a kill.
     pub async fn drive(&self, around: &dyn Surroundings, id: AgentId) -> Result<(), Halt> {
         let mut history = None;
+        // Before any call is collected, since its result could hold a header's value. Wrong terms come out at the request.
+        if let Ok(terms) = around.terms(&self.store.agent(id)?) {
+            self.hide(terms.model.secrets());
+        }
         loop {
             // Only news that `prepare` has had the chance to see may be delivered.
             let horizon = self.store.last_letter()?;

@@ -4,12 +4,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use keepon_model::{Fault, FaultKind, Message, Model, Reply, Request};
-use keepon_store::{Ending, Event, Exit, Halt, SessionKind};
+use keepon_store::{Ending, Event, Exit, Halt, Millis, SessionKind, State};
 use tokio::time::sleep;
 
 use crate::Live;
 use crate::gate::Pass;
-use crate::recovery::{Outage, backoff, lower_budget};
+use crate::hold::{self, Hold, LONG_WAIT};
+use crate::recovery::{Cutback, Outage, backoff, fit_a_minute, lower_budget};
 use crate::step::Step;
 
 const MAX_BUDGET_REFUSALS: u32 = 8;
@@ -20,8 +21,6 @@ pub(crate) enum Exchanged {
     Rejected(Rejection, Fault),
     /// It will not take this request.
     Refused(Fault),
-    /// The outage has outlasted all tries.
-    GaveUp(String),
     /// The agent was asked to shut down while it waited.
     CalledOff,
 }
@@ -33,10 +32,40 @@ pub(crate) enum Rejection {
     Image,
 }
 
+/// What one request has been through.
+#[derive(Default)]
+struct Tries {
+    failures: u32,
+    first_failure: Option<Millis>,
+    budget_refusals: u32,
+    key_renewed: bool,
+}
+
+/// What follows a fault.
+enum Remedy {
+    Again,
+    /// `shared`: every agent on the provider waits.
+    Wait {
+        shared: bool,
+    },
+    Hand(Rejection),
+    Refuse,
+}
+
 impl Step<'_> {
     /// Sends `messages`, or else the history. `self.model` is left as the model that was asked last.
+    /// An outage that outlasts all tries halts the run, and leaves the history as it is.
     pub(crate) async fn exchange(&mut self, messages: Option<&[Message]>) -> Result<Exchanged, Halt> {
-        let (mut failures, mut refusals, mut began) = (0, 0, None);
+        let exchanged = self.keep_trying(messages).await?;
+        let store = &self.engine.store;
+        if store.agent(self.agent.id)?.waiting_for.is_some() {
+            store.write(|tx| tx.wake(self.agent.id))?;
+        }
+        Ok(exchanged)
+    }
+
+    async fn keep_trying(&mut self, messages: Option<&[Message]>) -> Result<Exchanged, Halt> {
+        let mut tries = Tries::default();
         loop {
             self.choose_model()?;
             let (engine, model) = (self.engine, Rc::clone(&self.model));
@@ -48,53 +77,87 @@ impl Step<'_> {
             let fault = match outcome {
                 Ok(reply) => {
                     pass.answered();
+                    engine.gate.record_reply(model.name());
                     return Ok(Exchanged::Reply(reply));
                 }
                 Err(fault) => fault,
             };
-            let shared = match fault.kind {
-                FaultKind::RateLimited | FaultKind::Overloaded => true,
-                FaultKind::Transient => false,
-                FaultKind::Overflow { window } => return Ok(Exchanged::Rejected(Rejection::TooLong { window }, fault)),
-                FaultKind::Thinking => return Ok(Exchanged::Rejected(Rejection::Thinking, fault)),
-                FaultKind::Image => return Ok(Exchanged::Rejected(Rejection::Image, fault)),
-                FaultKind::Account => return Err(Halt::failed(fault)),
-                FaultKind::Fatal => return Ok(Exchanged::Refused(fault)),
-                FaultKind::OutputCap { most } => {
-                    refusals += 1;
-                    let lower =
-                        lower_budget(self.memo.budget(&model), most).filter(|_| refusals <= MAX_BUDGET_REFUSALS);
-                    let Some(lower) = lower else {
-                        return Ok(Exchanged::Rejected(Rejection::TooLong { window: None }, fault));
-                    };
-                    self.memo.learn(&model).output_cap = Some(lower);
-                    self.log_retry(
-                        format!("the output budget was refused, and is now {lower}: {fault}"),
-                        refusals,
-                        Duration::ZERO,
-                    )?;
-                    continue;
-                }
-            };
-            failures += 1;
-            let now = engine.store.now();
-            let outage = Outage { failures, lasted: now - *began.get_or_insert(now), retry_after: fault.retry_after };
-            let jitter = engine.dice.borrow_mut().f64();
-            let Some(wait) = backoff(&engine.recovery, self.terms.patience, outage, jitter) else {
-                let advice = "`recovery.patience_s` makes keepon wait longer";
-                return Ok(Exchanged::GaveUp(format!(
-                    "gave up after {failures} failures in a row ({advice}): {fault}"
-                )));
-            };
-            if shared {
-                engine.gate.cool_down(&model.provider, wait);
+            if let Some(bill) = &fault.bill {
+                engine.store.write(|tx| self.pay(tx, **bill))?;
             }
+            let wait = match self.remedy(&fault, &mut tries)? {
+                Remedy::Again => continue,
+                Remedy::Wait { shared } => self.plan_wait(fault, shared, &mut tries)?,
+                Remedy::Hand(rejection) => return Ok(Exchanged::Rejected(rejection, fault)),
+                Remedy::Refuse => return Ok(Exchanged::Refused(fault)),
+            };
             drop(pass);
-            self.log_retry(fault.message, failures, wait)?;
             if self.unless_dismissed(sleep(wait)).await?.is_none() {
                 return Ok(Exchanged::CalledOff);
             }
         }
+    }
+
+    fn remedy(&mut self, fault: &Fault, tries: &mut Tries) -> Result<Remedy, Halt> {
+        let budget = self.memo.budget(&self.model);
+        let again = |what: &str| self.log_retry(format!("{what}: {fault}"), 1, Duration::ZERO).map(|()| Remedy::Again);
+        match fault.kind {
+            FaultKind::RateLimited | FaultKind::Overloaded => Ok(Remedy::Wait { shared: true }),
+            FaultKind::Transient => Ok(Remedy::Wait { shared: false }),
+            FaultKind::Overflow { window } => Ok(Remedy::Hand(Rejection::TooLong { window })),
+            FaultKind::Thinking => Ok(Remedy::Hand(Rejection::Thinking)),
+            FaultKind::Image => Ok(Remedy::Hand(Rejection::Image)),
+            FaultKind::OutputCap { most } => self.lower(lower_budget(budget, most), fault, tries),
+            FaultKind::OverMinute { limit, excess } => match fit_a_minute(budget, limit, excess) {
+                Cutback::Budget(lower) => self.lower(Some(lower), fault, tries),
+                Cutback::Window(window) => Ok(Remedy::Hand(Rejection::TooLong { window: Some(window) })),
+            },
+            FaultKind::Amended(_) => again("the request is changed as the server asks"),
+            FaultKind::StaleKey if !std::mem::replace(&mut tries.key_renewed, true) => {
+                again("the key is fetched again")
+            }
+            FaultKind::StaleKey | FaultKind::Account => Err(Halt::failed(fault)),
+            FaultKind::Content | FaultKind::Invalid | FaultKind::Fatal => Ok(Remedy::Refuse),
+        }
+    }
+
+    fn lower(&mut self, budget: Option<u32>, fault: &Fault, tries: &mut Tries) -> Result<Remedy, Halt> {
+        tries.budget_refusals += 1;
+        let Some(budget) = budget.filter(|_| tries.budget_refusals <= MAX_BUDGET_REFUSALS) else {
+            return Ok(Remedy::Hand(Rejection::TooLong { window: None }));
+        };
+        self.memo.learn(&self.model).output_cap = Some(budget);
+        let cause = format!("the output budget was refused, and is now {budget}: {fault}");
+        self.log_retry(cause, tries.budget_refusals, Duration::ZERO).map(|()| Remedy::Again)
+    }
+
+    /// Records the wait after a failure, and returns how much of it to sleep through: a long one is spent in `admit`.
+    fn plan_wait(&mut self, fault: Fault, shared: bool, tries: &mut Tries) -> Result<Duration, Halt> {
+        let (engine, now) = (self.engine, self.engine.store.now());
+        // A key may run out again during the wait.
+        (tries.failures, tries.key_renewed) = (tries.failures + 1, false);
+        let (failures, lasted) = (tries.failures, now - *tries.first_failure.get_or_insert(now));
+        let outage = Outage { failures, lasted, retry_after: fault.retry_after };
+        let jitter = engine.dice.borrow_mut().f64();
+        let Some(wait) = backoff(&engine.recovery, self.terms.patience, outage, jitter) else {
+            let advice = "`recovery.patience_s` makes keepon wait longer";
+            return Err(Halt::failed(format!("gave up after {failures} failures in a row ({advice}): {fault}")));
+        };
+        let (is_long, until) = (wait >= LONG_WAIT, now + wait.as_millis() as Millis);
+        match (is_long, shared) {
+            (true, true) => engine.store.write(|tx| engine.holds.begin(tx, &self.agent, &self.model, until))?,
+            (true, false) => {
+                self.memo.hold = Some(Hold::new(&self.model, until));
+                engine.store.write(|tx| self.memo.save(tx, self.agent.id))?;
+            }
+            _ if lasted >= LONG_WAIT.as_millis() as Millis => self.show_wait("failing since", now - lasted)?,
+            _ => {}
+        }
+        let slept = if is_long { Duration::ZERO } else { wait };
+        if shared {
+            engine.gate.cool_down(&self.model.provider, slept);
+        }
+        self.log_retry(fault.message, failures, wait).map(|()| slept)
     }
 
     /// Gives up `wait` as soon as the agent is asked to shut down, since no new request may follow it.
@@ -122,6 +185,13 @@ impl Step<'_> {
             self.engine.store.write(|tx| tx.note(&self.agent, text))?;
         }
         self.model = Rc::clone(chosen);
+        let engine = self.engine;
+        engine.hide(self.model.secrets());
+        if let Some(until) = engine.holds.recall(&engine.store, &self.agent, &self.model, engine.store.now())? {
+            engine.gate.cool_down(&self.model.provider, Duration::ZERO);
+            let text = format!("still waiting, as it was told to, for {}", hold::in_words(&self.model, "until", until));
+            engine.store.write(|tx| tx.note(&self.agent, text))?;
+        }
         Ok(())
     }
 
@@ -136,7 +206,14 @@ impl Step<'_> {
             let pass = self.engine.gate.enter(&model.provider).await;
             let session = store.session(&self.agent.session)?;
             let meter = session.meter.at(session.kind, store.now());
-            let Some(reached) = self.terms.limits.reached(&meter) else { return Ok(pass) };
+            let Some(reached) = self.terms.limits.reached(&meter) else {
+                if self.held_until().is_none() {
+                    return Ok(pass);
+                }
+                drop(pass);
+                self.sit_out_hold().await?;
+                continue;
+            };
             drop(pass);
             let (SessionKind::Serve, Some(tomorrow)) = (session.kind, meter.until) else {
                 return Err(Halt::End(Ending::new(Exit::Limit, reached.to_string())));
@@ -149,12 +226,37 @@ impl Step<'_> {
                     )
                 })?;
             }
-            // Timers stop while a laptop sleeps, so look at the clock once a minute.
-            sleep(Duration::from_millis((tomorrow - store.now()).clamp(1, 60_000) as u64)).await;
+            self.doze(tomorrow).await;
         }
     }
 
+    fn held_until(&self) -> Option<Millis> {
+        let now = self.engine.store.now();
+        self.engine.holds.until(&self.model, now).max(self.memo.hold.and_then(|hold| hold.until(&self.model, now)))
+    }
+
+    async fn sit_out_hold(&self) -> Result<(), Halt> {
+        while let Some(until) = self.held_until() {
+            self.show_wait("until", until)?;
+            self.doze(until).await;
+        }
+        Ok(self.engine.store.write(|tx| tx.wake(self.agent.id))?)
+    }
+
+    /// The agent stays `working`, since that is what keeps it running, and says what it waits for.
+    fn show_wait(&self, how: &str, time: Millis) -> Result<(), Halt> {
+        let what = hold::in_words(&self.model, how, time);
+        Ok(self.engine.store.write(|tx| tx.set_state(self.agent.id, State::Working, Some(&what)))?)
+    }
+
+    /// Timers stop while a laptop sleeps, so look at the clock once a minute.
+    async fn doze(&self, until: Millis) {
+        sleep(Duration::from_millis((until - self.engine.store.now()).clamp(1, 60_000) as u64)).await;
+    }
+
     async fn send(&self, messages: &[Message], pass: &Pass<'_>) -> Result<Reply, Fault> {
+        let fetched = self.engine.provider.authorise(&self.model).await?;
+        self.engine.hide(fetched.iter().map(String::as_str));
         let request = Request {
             model: &self.model,
             system: &self.history.system,

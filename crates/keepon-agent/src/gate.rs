@@ -1,7 +1,7 @@
 //! What all agents' requests pass through: a cap on those in flight, each provider's cool-down, and the fallback.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
@@ -15,6 +15,8 @@ pub(crate) struct Gate {
     in_flight: Cell<usize>,
     cool_downs: RefCell<HashMap<String, CoolDown>>,
     overloads: RefCell<HashMap<String, (u32, Instant)>>,
+    /// The models that have given a reply.
+    answered: RefCell<HashSet<String>>,
     changed: Notify,
 }
 
@@ -40,6 +42,7 @@ impl Gate {
             in_flight: Cell::new(0),
             cool_downs: RefCell::default(),
             overloads: RefCell::default(),
+            answered: RefCell::default(),
             changed: Notify::new(),
         }
     }
@@ -88,6 +91,14 @@ impl Gate {
         if overloaded {
             overloads.insert(model.into(), (count + 1, Instant::now()));
         }
+    }
+
+    pub fn record_reply(&self, model: String) {
+        self.answered.borrow_mut().insert(model);
+    }
+
+    pub fn has_answered(&self, model: &str) -> bool {
+        self.answered.borrow().contains(model)
     }
 
     /// Whether requests should go to the fallback instead of this model.

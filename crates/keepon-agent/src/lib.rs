@@ -8,12 +8,15 @@ mod driver;
 mod exchange;
 mod gate;
 mod history;
+mod hold;
 mod limits;
 mod memo;
 mod next;
 mod recovery;
+mod refusal;
 mod repeats;
 mod step;
+mod stray_call;
 mod surroundings;
 mod tool;
 

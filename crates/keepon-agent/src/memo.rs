@@ -1,13 +1,16 @@
 //! What the loop remembers of an agent between steps. It is committed with each reply, so a kill resets no guard.
 
-use keepon_model::Model;
+use keepon_model::{Api, Model};
 use keepon_store::{AgentId, Db, Result, Tx};
 use serde::{Deserialize, Serialize};
 
+use crate::hold::Hold;
 use crate::repeats::Repeats;
 
 const KEY: &str = "loop";
 const FIRST_BUDGET: u32 = 8_000;
+/// Reasoning comes out of the same budget, and OpenAI asks for 25,000 tokens of room.
+const FIRST_BUDGET_TO_THINK: u32 = 32_000;
 const RAISED_BUDGET: u32 = 64_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,11 +20,17 @@ pub(crate) struct Memo {
     pub raised: bool,
     /// Cut replies in a row that were kept.
     pub continuations: u32,
-    /// Empty replies in a row.
+    /// Replies in a row that were empty, or a call that could not be read.
     pub empties: u32,
     pub repeats: Repeats,
     /// The last request ended the run, since the provider refused it.
     pub refused: bool,
+    /// What last gave this agent a reply.
+    pub answered_by: Option<Setup>,
+    /// Its history was dropped, so its next request has to restate the records.
+    pub restate: bool,
+    /// A long wait that this agent alone was told to keep.
+    pub hold: Option<Hold>,
     /// What a server has said of its real limits.
     pub learned: Learned,
     /// The newest reply's entry, and the server's count of tokens up to it.
@@ -38,6 +47,20 @@ pub(crate) struct Learned {
     pub model: String,
     pub window: Option<u64>,
     pub output_cap: Option<u32>,
+}
+
+/// A model with the settings that a provider could refuse.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    model: String,
+    api: Api,
+    effort: Option<String>,
+}
+
+impl Setup {
+    pub fn of(model: &Model) -> Self {
+        Self { model: model.name(), api: model.api, effort: model.effort.clone() }
+    }
 }
 
 impl Memo {
@@ -75,11 +98,11 @@ impl Memo {
     }
 
     pub fn budget(&self, model: &Model) -> u32 {
-        self.most_output(model).min(if self.raised { RAISED_BUDGET } else { FIRST_BUDGET })
+        self.most_output(model).min(if self.raised { RAISED_BUDGET } else { first_budget(model) })
     }
 
     pub fn can_raise(&self, model: &Model) -> bool {
-        !self.raised && self.most_output(model) > FIRST_BUDGET
+        !self.raised && self.most_output(model) > first_budget(model)
     }
 
     /// The parts of an answer that the output limit cut make one text.
@@ -93,6 +116,10 @@ impl Memo {
         self.last_text += text;
         self.spoke_this_turn = true;
     }
+}
+
+fn first_budget(model: &Model) -> u32 {
+    if model.thinks() { FIRST_BUDGET_TO_THINK } else { FIRST_BUDGET }
 }
 
 /// The last thing that the agent said, in any turn since a person last set it to work.

@@ -37,6 +37,21 @@ pub(crate) fn lower_budget(refused: u32, allowed: Option<u32>) -> Option<u32> {
         .filter(|&budget| budget >= SMALLEST_BUDGET)
 }
 
+/// What to change in a request that is alone over the account's tokens for a minute.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Cutback {
+    Budget(u32),
+    Window(u64),
+}
+
+/// The minute is shared out as a quarter for the output, and the rest for the prompt.
+pub(crate) fn fit_a_minute(budget: u32, limit: u64, excess: u64) -> Cutback {
+    match u32::try_from(limit / 4) {
+        Ok(share) if (SMALLEST_BUDGET..budget).contains(&share) && excess < u64::from(budget) => Cutback::Budget(share),
+        _ => Cutback::Window(limit / 4 * 3),
+    }
+}
+
 /// Whether a server has dropped the start of the prompt without a word.
 ///
 /// `fewest` is a floor for the whole prompt. A count near `newest`, the size of what this request added, is a server
@@ -55,6 +70,8 @@ pub(crate) struct Standing {
     pub owes_words: bool,
     /// The history has a reply in it.
     pub has_replied: bool,
+    /// The reply has no call, and its text is one.
+    pub stray_call: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -68,6 +85,10 @@ pub(crate) enum Judgement {
         last: bool,
     },
     AskAgain,
+    /// Drop it, and say that its call could not be read. `last`: no further request follows.
+    CallAgain {
+        last: bool,
+    },
     /// It is empty, and that ends the turn.
     Silence,
     /// It is empty, like all before it: no work was done.
@@ -88,6 +109,8 @@ pub(crate) fn judge(reply: &Reply, standing: Standing) -> Judgement {
         Stop::WindowFull => Judgement::MakeRoom,
         Stop::Cut if standing.can_raise => Judgement::Raise,
         Stop::Cut => Judgement::Continue { last: standing.continuations >= MAX_CONTINUATIONS },
+        Stop::Garbled => Judgement::CallAgain { last: standing.empties >= MAX_EMPTIES },
+        Stop::Finished if standing.stray_call => Judgement::CallAgain { last: standing.empties >= MAX_EMPTIES },
         Stop::Finished if has_content => Judgement::Accept,
         Stop::Finished if standing.owes_words && standing.empties < MAX_EMPTIES => Judgement::AskAgain,
         Stop::Finished if standing.has_replied => Judgement::Silence,
@@ -120,6 +143,13 @@ mod tests {
         assert_eq!(lower_budget(8000, Some(9000)), Some(4000));
         assert_eq!(lower_budget(8000, None), Some(4000));
         assert_eq!(lower_budget(8000, Some(40)), None);
+    }
+
+    #[test]
+    fn the_budget_gives_way_first_when_a_request_is_too_large_for_a_minute() {
+        assert_eq!(fit_a_minute(32_000, 30_000, 6_000), Cutback::Budget(7_500));
+        assert_eq!(fit_a_minute(7_500, 30_000, 1_000), Cutback::Window(22_500));
+        assert_eq!(fit_a_minute(32_000, 30_000, 50_000), Cutback::Window(22_500));
     }
 
     #[test]

@@ -3,15 +3,16 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use keepon_model::{Api, Block, Fault, Message, Model, Reply, Usage};
+use keepon_model::{Api, Bill, Block, Fault, Message, Model, Reply, Usage};
 use keepon_store::{Agent, Event, Halt, News, Phase, Trouble, Tx};
 
 use crate::compaction;
 use crate::exchange::{Exchanged, Rejection};
 use crate::history::{History, size, tokens};
-use crate::memo::Memo;
+use crate::memo::{Memo, Setup};
 use crate::recovery::{Judgement, MAX_CONTINUATIONS, Standing, judge, silently_truncated};
 use crate::repeats::{STOP_AT, WARN_AT};
+use crate::stray_call::is_stray_call;
 use crate::{Engine, Surroundings, Terms};
 
 const GO_ON: &str =
@@ -19,6 +20,8 @@ const GO_ON: &str =
 const CALL_CUT: &str = "Your reply was cut off by the output limit, and none of its tool calls ran. \
                         Make them again in smaller pieces: write a long file in several edits.";
 const EMPTY: &str = "Your reply was empty. Go on with the work, or say what the outcome is.";
+const GARBLED: &str = "Your tool call could not be read, so nothing ran. Make it again as a real tool call, and not as \
+                       text, with one JSON object as its arguments.";
 
 pub(crate) struct Step<'a> {
     pub engine: &'a Engine,
@@ -56,6 +59,9 @@ impl<'a> Step<'a> {
         if !self.open(horizon)? {
             return Ok(());
         }
+        if self.memo.restate {
+            Box::pin(self.restate_records()).await?;
+        }
         if self.estimate() >= self.threshold().max(self.memo.compact_again_at) {
             Box::pin(self.compact(0)).await?;
         }
@@ -73,29 +79,21 @@ impl<'a> Step<'a> {
                     continue;
                 }
                 Exchanged::Rejected(_, fault) | Exchanged::Refused(fault) => return self.refused(fault),
-                Exchanged::GaveUp(why) => return Err(Halt::failed(why)),
                 Exchanged::CalledOff => return Ok(()),
             };
             self.log_retry(cause.clone(), rounds + 1, Duration::ZERO)?;
             self.learn_window(window, self.estimate());
             if !Box::pin(self.make_room(&mut rounds)).await? {
                 let why = format!(
-                    "the prompt does not fit the window of {}, and compaction cannot make it ({cause}). \
-                     Use a model with a larger window, fewer tools (--tools) or a shorter prompt",
+                    "the prompt, of about {} tokens, does not fit the window of {}, and compaction cannot make it \
+                     ({cause}). Go on with a larger model (--model), fewer tools (--tools) or a shorter prompt",
+                    self.estimate(),
                     self.model.name()
                 );
                 self.memo.learn(&self.model).window = None;
-                return self.commit(|step, tx| step.abandon(tx, why, false));
+                return self.commit(|step, tx| step.give_up_history(tx, why));
             }
         }
-    }
-
-    fn refused(&mut self, fault: Fault) -> Result<(), Halt> {
-        if std::mem::replace(&mut self.memo.refused, true) && self.terms.expendable {
-            return self.commit(|step, tx| step.abandon(tx, fault.message, false));
-        }
-        self.commit(|_, _| Ok(()))?;
-        Err(Halt::failed(fault))
     }
 
     /// Delivers the inbox and applies the repeat guard. Returns whether a request is to follow.
@@ -149,6 +147,8 @@ impl<'a> Step<'a> {
             owes_words: self.memo.last_text.is_empty()
                 || last.is_none_or(|messages| messages[0].calls().next().is_some()),
             has_replied: last.is_some(),
+            stray_call: reply.message.calls().next().is_none()
+                && is_stray_call(&reply.message.text(), &self.history.tools),
         };
         let newest =
             (self.model.api == Api::Anthropic).then(|| tokens(last.unwrap_or_default().iter().map(size).sum()));
@@ -183,6 +183,7 @@ impl<'a> Step<'a> {
             Judgement::Accept => {
                 self.history.name_calls(&mut message);
                 self.keep(tx, &message)?;
+                self.memo.answered_by = Some(Setup::of(&self.model));
                 (self.memo.continuations, self.memo.empties) = (0, 0);
                 let counted = usage.prompt().saturating_add(usage.output);
                 let believable = usage.prompt() >= self.history.fewest_tokens().max(1);
@@ -217,6 +218,19 @@ impl<'a> Step<'a> {
                 tx.tell(&self.agent, EMPTY)?;
                 retry(&self.agent, "the reply was empty", self.memo.empties)
             }
+            Judgement::CallAgain { last: false } => {
+                self.memo.empties += 1;
+                tx.tell(&self.agent, GARBLED)?;
+                retry(&self.agent, "the reply held a tool call that could not be read", self.memo.empties)
+            }
+            Judgement::CallAgain { last: true } => {
+                let why = format!(
+                    "the tool calls of {} keep coming as text, or malformed. Start its server with a parser for this \
+                     model's calls (llama.cpp: --jinja; vLLM: --tool-call-parser), or try another --model",
+                    self.model.name()
+                );
+                self.abandon(tx, why, false)
+            }
             Judgement::Silence => {
                 if self.memo.empties > 0 {
                     tx.note(&self.agent, "the model's replies stayed empty, so its turn ends without a word")?;
@@ -229,7 +243,7 @@ impl<'a> Step<'a> {
             }
             Judgement::MakeRoom => Ok(()),
             Judgement::Refused(why) => {
-                self.abandon(tx, format!("the model declined to answer ({why}); put the request another way"), false)
+                self.give_up_history(tx, format!("the model declined to answer ({why}); put the request another way"))
             }
         }
     }
@@ -240,7 +254,7 @@ impl<'a> Step<'a> {
     }
 
     /// The guards start afresh, so that a person who resumes the turn gets a whole new try.
-    fn abandon(&mut self, tx: &Tx, why: String, limit: bool) -> keepon_store::Result<()> {
+    pub fn abandon(&mut self, tx: &Tx, why: String, limit: bool) -> keepon_store::Result<()> {
         self.memo.reset_guards();
         tx.abandon_turn(self.agent.id, &Trouble { why, limit })
     }
@@ -257,13 +271,17 @@ impl<'a> Step<'a> {
         self.commit(|step, tx| tx.rewrite_history(step.agent.id, None, &kept))
     }
 
-    /// A server that counts no tokens is charged by estimate, or a cost limit would never be reached.
     pub fn charge(&self, tx: &Tx, reply: &Reply) -> keepon_store::Result<()> {
-        let usage = match reply.usage == Usage::default() {
-            true => Usage { input: self.estimate(), output: tokens(size(&reply.message)), ..reply.usage },
-            false => reply.usage,
+        self.pay(tx, Bill { usage: reply.usage, cost: reply.cost, output_bytes: size(&reply.message) })
+    }
+
+    /// A server that counts no tokens is charged by estimate, or a cost limit would never be reached.
+    pub fn pay(&self, tx: &Tx, bill: Bill) -> keepon_store::Result<()> {
+        let usage = match bill.usage == Usage::default() {
+            true => Usage { input: self.estimate(), output: tokens(bill.output_bytes), ..bill.usage },
+            false => bill.usage,
         };
-        tx.charge(&self.agent, &self.model.name(), usage, self.model.cost(usage))
+        tx.charge(&self.agent, &self.model.name(), usage, bill.cost.unwrap_or_else(|| self.model.cost(usage)))
     }
 
     /// Commits `work` with the memo, and reads back what it did to the history.

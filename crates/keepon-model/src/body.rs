@@ -2,30 +2,24 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::{Api, Image, Model, Request, anthropic, chat, names, repair, responses};
+use crate::quirks::Quirks;
+use crate::{Api, Image, Request, anthropic, chat, names, repair, responses};
 
 /// The JSON to send. It is valid for any history.
 pub fn request_body(request: &Request) -> Vec<u8> {
-    write(request, true)
+    write(request, Quirks::of(request.model))
 }
 
-/// `summaries` says whether the Responses API may be asked to sum up its reasoning.
-pub(crate) fn write(request: &Request, summaries: bool) -> Vec<u8> {
+pub(crate) fn write(request: &Request, quirks: Quirks) -> Vec<u8> {
     let tools = names::tools(request.tools);
     let turns = repair::repair(request, &tools);
     let body = match request.model.api {
-        Api::Anthropic => serde_json::to_vec(&anthropic::request::body(request, &tools, &turns)),
-        Api::OpenaiChat => serde_json::to_vec(&chat::request::body(request, &tools, &turns)),
-        Api::OpenaiResponses => serde_json::to_vec(&responses::request::body(request, &tools, &turns, summaries)),
+        Api::Anthropic => serde_json::to_vec(&anthropic::request::body(request, &tools, &turns, quirks)),
+        Api::OpenaiChat => serde_json::to_vec(&chat::request::body(request, &tools, &turns, quirks)),
+        Api::OpenaiResponses => serde_json::to_vec(&responses::request::body(request, &tools, &turns, quirks)),
     };
     // Writing to memory fails only on a map with keys that are not strings, and there is none.
     body.unwrap_or_default()
-}
-
-/// Whether the provider's name or address gives it away as `vendor`, whose quirks then apply.
-pub(crate) fn served_by(model: &Model, vendor: &str) -> bool {
-    let host = model.base_url.split('/').nth(2).unwrap_or_default();
-    model.provider == vendor || host.split('.').any(|label| label == vendor)
 }
 
 /// OpenAI takes 64 characters at most.

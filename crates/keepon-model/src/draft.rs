@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Block, Call, Delta, Message, Model, Reply, Role, Stop, Usage};
+use crate::{Bill, Block, Call, Delta, Message, Model, Reply, Role, Stop, Usage};
 
 /// Well under the 128 levels that serde_json reads, so that what is stored can be loaded again.
 pub(crate) const MAX_DEPTH: usize = 100;
@@ -14,6 +14,9 @@ pub(crate) trait Decoder {
     /// Returns whether that was the last event.
     fn event(&mut self, event: &Value, on_delta: OnDelta) -> bool;
 
+    /// What the server has reported so far.
+    fn bill(&self) -> Bill;
+
     /// The reply, if it is whole. `done` says that the stream ended in `[DONE]`.
     fn finish(self: Box<Self>, done: bool) -> Option<Draft>;
 }
@@ -21,7 +24,6 @@ pub(crate) trait Decoder {
 pub(crate) struct Draft {
     pub pieces: Vec<Piece>,
     pub stop: Stop,
-    pub usage: Usage,
 }
 
 pub(crate) enum Piece {
@@ -38,20 +40,20 @@ pub(crate) struct RawCall {
 }
 
 impl Draft {
-    pub fn into_reply(mut self, model: &Model) -> Reply {
+    pub fn into_reply(mut self, model: &Model, bill: Bill) -> Reply {
         self.pieces.retain(|piece| match piece {
             _ if matches!(self.stop, Stop::Refused(_)) => false,
             Piece::Block(Block::Text { text, .. }) => !text.is_empty(),
             _ => true,
         });
-        let cut = self.stop != Stop::Finished;
+        let cut = matches!(self.stop, Stop::Cut | Stop::WindowFull);
         let count = self.pieces.len();
         let blocks = self.pieces.into_iter().enumerate().map(|(index, piece)| match piece {
             Piece::Block(block) => block,
             Piece::Call(call) => Block::Call(call.parse(cut && index + 1 == count)),
         });
         let message = Message { role: Role::Assistant, blocks: blocks.collect(), origin: Some(model.name()) };
-        Reply { message, stop: self.stop, usage: self.usage }
+        Reply { message, stop: self.stop, usage: bill.usage, cost: bill.cost }
     }
 }
 
@@ -66,7 +68,7 @@ impl RawCall {
         if matches!(self.arguments.trim(), "" | "null") {
             return Ok(json!({}));
         }
-        match serde_json::from_str::<Value>(&self.arguments) {
+        match serde_json::from_str::<Value>(&self.arguments).or_else(|error| repeated(&self.arguments).ok_or(error)) {
             Ok(input) if depth(&input) > MAX_DEPTH => Err(format!("the arguments nest over {MAX_DEPTH} levels deep")),
             Ok(input) if input.is_object() => Ok(input),
             Ok(_) => Err("the arguments must be a JSON object".into()),
@@ -82,6 +84,19 @@ impl RawCall {
             other => self.arguments.push_str(&other.to_string()),
         }
     }
+}
+
+/// Some gateways end with the whole of the arguments once more, and some begin with `{}`.
+fn repeated(arguments: &str) -> Option<Value> {
+    let values = serde_json::Deserializer::from_str(arguments).into_iter().collect::<Result<Vec<Value>, _>>().ok()?;
+    let last = values.iter().rfind(|value| **value != json!({})).or(values.last())?;
+    values.iter().all(|value| value == last || *value == json!({})).then(|| last.clone())
+}
+
+/// OpenRouter's `usage.cost`. With the person's own key behind it, that is only its fee.
+pub(crate) fn stated_cost(usage: &Value) -> Option<f64> {
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    Some(usage["cost"].as_f64()? + upstream.unwrap_or(0.0)).filter(|cost| (0.0..1e6).contains(cost))
 }
 
 /// The parser's own limit bounds the recursion.

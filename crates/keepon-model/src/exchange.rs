@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Message, Model, ToolSpec};
+use crate::{Message, Model, Quirk, ToolSpec, Usage};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -26,6 +24,8 @@ pub struct Reply {
     pub message: Message,
     pub stop: Stop,
     pub usage: Usage,
+    /// In US dollars, if the provider stated what it charged.
+    pub cost: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,33 +36,32 @@ pub enum Stop {
     Cut,
     /// The output ran into the end of the context window.
     WindowFull,
+    /// The model tried to make a call, and the server could not read it.
+    Garbled,
     /// The model or a filter declined, with the reason if one was given.
     Refused(String),
 }
 
-/// Tokens. The three kinds of input do not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-}
-
-impl Usage {
-    /// The size of the whole prompt.
-    pub fn prompt(&self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
-    }
+/// What a request has used, by the server's own account.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Bill {
+    /// All zero if the server gave no count.
+    pub usage: Usage,
+    /// In US dollars, if the provider stated what it charged.
+    pub cost: Option<f64>,
+    /// How much the model wrote, for an estimate.
+    pub output_bytes: u64,
 }
 
 /// A failed request, classified once. `message` is one line for a person, and never holds a key.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
     pub kind: FaultKind,
     pub message: String,
     pub retry_after: Option<Duration>,
+    /// For a stream that broke after the model had begun.
+    pub bill: Option<Box<Bill>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,14 +78,59 @@ pub enum FaultKind {
     OutputCap {
         most: Option<u32>,
     },
+    /// Prompt and output budget together are `excess` tokens over the `limit` that the account has for a minute.
+    OverMinute {
+        limit: u64,
+        excess: u64,
+    },
     /// Thinking that was sent back was refused.
     Thinking,
     /// An image was refused.
     Image,
+    /// The server named what to change, and the provider's next request has that change.
+    Amended(Quirk),
+    /// A key from a command was refused, and the provider's next request has a new one.
+    StaleKey,
+    /// A filter refused what the history holds.
+    Content,
+    /// The request was refused for a cause that keepon does not know: its content, or the settings.
+    Invalid,
     /// A bad key or no credit: no request at all can succeed. The message has the cause and the fix.
     Account,
-    /// No retry can mend this request, as with an unknown model. The message has the cause and the fix.
+    /// No request to this model can succeed, as when it is unknown. The message has the cause and the fix.
     Fatal,
+}
+
+/// Whom a fault stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// The request is sent again, after a wait or a change.
+    Request,
+    /// This agent's history cannot be answered, and the others' can.
+    Attempt,
+    /// It is wrong for everyone.
+    Run,
+}
+
+impl FaultKind {
+    /// `proven` says that the model has answered with these settings, so a refusal is about this one history.
+    pub fn reach(self, proven: bool) -> Reach {
+        match self {
+            Self::RateLimited
+            | Self::Overloaded
+            | Self::Transient
+            | Self::Overflow { .. }
+            | Self::OutputCap { .. }
+            | Self::OverMinute { .. }
+            | Self::Thinking
+            | Self::Image
+            | Self::Amended(_)
+            | Self::StaleKey => Reach::Request,
+            Self::Content => Reach::Attempt,
+            Self::Invalid if proven => Reach::Attempt,
+            Self::Invalid | Self::Account | Self::Fatal => Reach::Run,
+        }
+    }
 }
 
 /// A piece of a reply that is still arriving.
@@ -98,6 +142,11 @@ pub enum Delta<'a> {
 
 #[async_trait::async_trait(?Send)]
 pub trait Provider {
+    /// Runs the model's key command, if that is due. Returns the new secrets, for the caller to keep out of its records.
+    async fn authorise(&self, _model: &Model) -> Result<Vec<String>, Fault> {
+        Ok(Vec::new())
+    }
+
     /// Sends one request, with no retry.
     async fn send(&self, request: Request<'_>, on_delta: &dyn for<'d> Fn(Delta<'d>)) -> Result<Reply, Fault>;
 }

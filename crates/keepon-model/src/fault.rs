@@ -2,16 +2,11 @@
 
 use serde_json::Value;
 
-use crate::{Fault, FaultKind, Model, limits};
+use crate::signs::{Cause, SIGNS, Sign};
+use crate::{Fault, FaultKind, Model, limits, quirks};
 
 const MAX_MESSAGE_CHARS: usize = 500;
 const PROXY_FIX: &str = "Check the proxy's name and password in HTTPS_PROXY or HTTP_PROXY.";
-
-const NO_CREDIT_LABELS: &[&str] =
-    &["insufficient_quota", "current_quota", "billing_", "spend_limit", "credit_balance", "usage_limit_exceeded"];
-/// The last is GLM's, which comes with status 429.
-const NO_CREDIT_PHRASES: &[&str] =
-    &["reached your specified", "credit balance is too low", "insufficient balance", "余额不足"];
 
 /// What an error body says, in whichever of the many shapes it came.
 struct Complaint {
@@ -21,6 +16,7 @@ struct Complaint {
     text: String,
     /// Types and codes, in lower case. Gateways mix the words of both vendors.
     labels: String,
+    code: String,
     window: Option<u64>,
 }
 
@@ -30,7 +26,9 @@ impl Complaint {
         let top = json.get(0).unwrap_or(&json);
         let nested = [&top["error"], &top["response"]["error"], &top["choices"][0]["error"]];
         let error = nested.into_iter().find(|error| error.is_object()).unwrap_or(top);
-        let message = [&error["message"], &error["error"], &error["detail"]].into_iter().find_map(Value::as_str);
+        let message = [&error["message"], &error["Message"], &error["error"], &error["detail"]]
+            .into_iter()
+            .find_map(Value::as_str);
         // OpenRouter keeps the vendor's own words apart.
         let message = [message.unwrap_or(body), error["metadata"]["raw"].as_str().unwrap_or_default()].join(" ");
         let labels = [&error["type"], &error["code"], &error["status"], &error["details"]["error_code"]];
@@ -40,6 +38,7 @@ impl Complaint {
             text: message.to_lowercase(),
             message,
             labels: labels.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ").to_lowercase(),
+            code: error["code"].as_str().map_or_else(|| error["code"].to_string(), String::from),
             window: error["n_ctx"].as_u64(),
         }
     }
@@ -56,33 +55,67 @@ impl Complaint {
         phrases.iter().any(|phrase| self.text.contains(phrase))
     }
 
-    /// The fix, if it is the account that needs one. This comes first, as a spent budget can look like a rate limit.
-    fn account_fix(&self, model: &Model) -> Option<String> {
-        let key = model.key.as_ref().map(|key| &key.variable);
-        if self.is(402, NO_CREDIT_LABELS) || self.says(NO_CREDIT_PHRASES) {
-            Some("Add credit to the account, or raise its spending limit.".into())
-        } else if self.is(401, &["authentication_error", "invalid_api_key"]) || self.says(&["api key not valid"]) {
-            Some(key.map_or_else(
-                || format!("No key was sent: set the variable that providers.{}.api_key_env names.", model.provider),
-                |variable| format!("Check the key in {variable}."),
-            ))
-        } else if self.says(&["anthropic-workspace-id"]) {
-            Some("Set ANTHROPIC_WORKSPACE_ID to the id of a workspace, or use a key made for one workspace.".into())
-        } else if self.is(403, &["permission_error"]) {
-            let who = key.map_or("a request with no key".into(), |variable| format!("the key in {variable}"));
-            Some(format!("Check that {who} may use this model."))
-        } else {
-            None
-        }
+    /// A sign counts for more than the status, as a spent budget can look like a rate limit.
+    fn cause(&self) -> Option<Cause> {
+        let shows = |sign: &Sign| match sign {
+            Sign::Code(code) => self.code == *code,
+            Sign::Label(label) => self.labelled(&[label]),
+            Sign::Phrase(phrase) => self.says(&[phrase]),
+        };
+        // A filter that is itself down is an outage.
+        let counts = |cause| cause != Cause::Filtered || self.status.is_none_or(|status| status < 500);
+        let signed = SIGNS.iter().find(|(cause, signs)| counts(*cause) && signs.iter().any(shows));
+        signed.map(|(cause, _)| *cause).or(match self.status {
+            Some(401) => Some(Cause::BadKey),
+            Some(402) => Some(Cause::NoCredit),
+            _ => None,
+        })
+    }
+
+    /// The class, and the fix where a person has to act.
+    fn judge(&self, model: &Model) -> (FaultKind, String) {
+        let (provider, key) = (&model.provider, model.key.as_ref().map(|key| &key.variable));
+        let (kind, fix) = match self.cause() {
+            Some(Cause::NoCredit) => match limits::affordable(&self.text) {
+                Some(smaller) => (smaller, ""),
+                None => (FaultKind::Account, "Add credit to the account, or raise its spending limit."),
+            },
+            Some(Cause::BadKey) => {
+                let none = || format!("No key was sent: set the variable that providers.{provider}.api_key_env names.");
+                return (FaultKind::Account, key.map_or_else(none, |variable| format!("Check the key in {variable}.")));
+            }
+            Some(Cause::Barred) => (FaultKind::Account, "Ask the provider to open the account again."),
+            Some(Cause::NoWorkspace) => (
+                FaultKind::Account,
+                "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace, or use a key made for one workspace.",
+            ),
+            Some(Cause::UnknownModel) => (FaultKind::Fatal, "Check the model's name."),
+            Some(Cause::TooManyTools) => (
+                FaultKind::Fatal,
+                "MCP servers add too many tools: turn some of them off and start a new session, or choose with --tools.",
+            ),
+            Some(Cause::Filtered) => (FaultKind::Content, ""),
+            Some(Cause::TooLong) => (FaultKind::Overflow { window: limits::window(&self.text) }, ""),
+            None if self.is(403, &["permission_error", "accessdenied"]) => {
+                let who = key.map_or("a request with no key".into(), |variable| format!("the key in {variable}"));
+                return (FaultKind::Account, format!("Check that {who} may use this model."));
+            }
+            None => (self.kind(), ""),
+        };
+        let needs_fix = fix.is_empty() && matches!(kind, FaultKind::Fatal | FaultKind::Invalid);
+        (kind, if needs_fix { self.request_fix(model) } else { fix.into() })
     }
 
     fn kind(&self) -> FaultKind {
-        // OpenAI answers 429 to a request that alone is over the tokens allowed in a minute. Waiting never mends that.
-        if self.is(413, &["request_too_large"]) || self.says(&["request too large for"]) {
+        if let Some(kind) = limits::over_a_minute(&self.text) {
+            kind
+        } else if self.is(413, &["request_too_large"]) {
             FaultKind::Overflow { window: None }
         } else if self.is(529, &["overloaded"]) {
             FaultKind::Overloaded
-        } else if self.is(429, &["rate_limit", "slow_down", "too_many_requests"]) || self.says(&["rate limit"]) {
+        } else if self.is(429, &["rate_limit", "slow_down", "too_many_requests", "throttling"])
+            || self.says(&["rate limit"])
+        {
             // Ruled out before sizes, since these texts mention tokens too.
             FaultKind::RateLimited
         } else if let Some(kind) = limits::output_cap(&self.text) {
@@ -96,10 +129,14 @@ impl Complaint {
             FaultKind::Thinking
         } else if self.may_pass() {
             FaultKind::Transient
+        } else if let Some(quirk) = quirks::lesson(&self.text) {
+            FaultKind::Amended(quirk)
         } else if self.refuses_thinking() {
             FaultKind::Thinking
         } else if self.labelled(&["image"]) || self.says(&["image", "multimodal"]) {
             FaultKind::Image
+        } else if matches!(self.status, None | Some(400 | 422)) && !self.labelled(&["not_found", "residency"]) {
+            FaultKind::Invalid
         } else {
             FaultKind::Fatal
         }
@@ -107,9 +144,10 @@ impl Complaint {
 
     fn may_pass(&self) -> bool {
         match self.status {
-            Some(status) => matches!(status, 408 | 409 | 425 | 500..),
+            Some(status) => matches!(status, 408 | 409 | 424 | 425 | 500..),
             None => !self.labelled(&[
                 "invalid",
+                "validation",
                 "policy",
                 "not_found",
                 "content_filter",
@@ -151,11 +189,7 @@ impl Complaint {
 /// `status` is `None` for an error inside a stream.
 pub(crate) fn classify(model: &Model, status: Option<u16>, body: &str) -> Fault {
     let complaint = Complaint::read(status, body);
-    let (kind, fix) = match (complaint.account_fix(model), complaint.kind()) {
-        (Some(fix), _) => (FaultKind::Account, fix),
-        (None, FaultKind::Fatal) => (FaultKind::Fatal, complaint.request_fix(model)),
-        (None, kind) => (kind, String::new()),
-    };
+    let (kind, fix) = complaint.judge(model);
     let cause = match (complaint.status, complaint.message.trim()) {
         (Some(status), "") => format!("status {status}"),
         (Some(status), message) => format!("status {status}: {message}"),
@@ -202,15 +236,16 @@ pub(crate) fn new(model: &Model, kind: FaultKind, cause: &str, fix: &str) -> Fau
         "" => format!("{}: {cause}", model.name()),
         fix => format!("{}: {}. {fix}", model.name(), cause.trim_end_matches('.')),
     };
-    Fault { kind, message, retry_after: None }
+    Fault { kind, message, retry_after: None, bill: None }
 }
 
 /// A server's words made fit to show: short, and with no key and no terminal codes.
 pub(crate) fn one_line(model: &Model, text: &str) -> String {
     // Local servers are often given a dummy key such as "x", which is no secret and is in every other word.
-    let secret = model.key.as_ref().map(|key| key.secret.trim()).filter(|secret| secret.len() >= 4);
+    let mut secrets: Vec<_> = model.secrets().filter(|secret| secret.len() >= 4).collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     // Before the cut, which could leave half a key.
-    let text = secret.map_or_else(|| text.into(), |secret| text.replace(secret, "[key]"));
+    let text = secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"));
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1).take(MAX_MESSAGE_CHARS).collect()
 }

@@ -1,20 +1,26 @@
 //! The provider that speaks HTTP. It only carries bytes; what they mean is decided elsewhere.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::error::Error;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, stream};
 use jiff::Timestamp;
-use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Client, Response, Url};
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Response};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
+use crate::assemble::Reader;
 use crate::draft::OnDelta;
-use crate::{Api, Block, Delta, Fault, FaultKind, Model, Provider, Reply, Request};
-use crate::{assemble, body, client_builder, fault, names};
+use crate::frames::Frames;
+use crate::keyring::Keyring;
+use crate::quirks::Quirks;
+use crate::{Block, Delta, Fault, FaultKind, Key, KeyCommand, KeySource, Model, Provider, Reply, Request};
+use crate::{address, assemble, body, client_builder, fault, names};
 
 /// The longest replies take about 40 MiB as Chat chunks.
 const MAX_REPLY_BYTES: usize = 128 << 20;
@@ -22,74 +28,93 @@ const MAX_ERROR_BYTES: usize = 256 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+/// How many stall timeouts a reply may take with nothing but keep-alives.
+const STALLS_OF_KEEP_ALIVES: u32 = 4;
 
 /// Speaks all three APIs, and keeps its connections between requests.
 #[derive(Default)]
 pub struct Http {
     /// By base URL, each made on first use.
     clients: Mutex<HashMap<String, Client>>,
-    /// The models that refused to sum up their reasoning, as OpenAI's do for an organisation that is not verified.
-    no_summaries: Mutex<HashSet<String>>,
-    /// For an Anthropic key that belongs to a person or a service account, and not to one workspace.
-    workspace: Option<HeaderValue>,
+    /// By model: the quirks of the table, and those that its server's refusals have named.
+    quirks: Mutex<HashMap<String, Quirks>>,
+    keys: Keyring,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Provider for Http {
+    async fn authorise(&self, model: &Model) -> Result<Vec<String>, Fault> {
+        let Some(command) = key_command(model) else { return Ok(Vec::new()) };
+        let new = self.keys.renew(model, command, Timestamp::now()).await?;
+        Ok(new.iter().flat_map(|secret| secret.parts()).map(String::from).collect())
+    }
+
     async fn send(&self, request: Request<'_>, on_delta: &dyn for<'d> Fn(Delta<'d>)) -> Result<Reply, Fault> {
-        let summaries = !lock(&self.no_summaries).contains(&request.model.name());
-        self.exchange(request, summaries, on_delta).await.map_err(|fault| self.learn(request.model, summaries, fault))
+        let Some(command) = key_command(request.model) else { return self.send_and_learn(request, on_delta).await };
+        let Some((secret, key)) = self.keys.current(command).await.zip(request.model.key.clone()) else {
+            return Err(fault::new(request.model, FaultKind::StaleKey, "the key command has not run yet", ""));
+        };
+        let key = Some(Key { source: KeySource::Given(secret.clone()), ..key });
+        let model = &Model { key, ..request.model.clone() };
+        match self.send_and_learn(Request { model, ..request }, on_delta).await {
+            Err(fault) if fault.kind == FaultKind::Account => {
+                self.keys.refused(command, &secret).await;
+                Err(Fault { kind: FaultKind::StaleKey, ..fault })
+            }
+            outcome => outcome,
+        }
     }
 }
 
 impl Http {
     pub fn new() -> Self {
-        Self::in_workspace(&std::env::var("ANTHROPIC_WORKSPACE_ID").unwrap_or_default())
+        Self::default()
     }
 
-    pub(crate) fn in_workspace(id: &str) -> Self {
-        Self { workspace: HeaderValue::from_str(id.trim()).ok().filter(|id| !id.is_empty()), ..Self::default() }
+    /// Sees to it that a retry does not fail for the same cause.
+    async fn send_and_learn(&self, request: Request<'_>, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
+        let model = request.model;
+        let quirks = *lock(&self.quirks).entry(model.name()).or_insert_with(|| Quirks::of(model));
+        self.exchange(request, quirks, on_delta).await.map_err(|mut fault| {
+            match fault.kind {
+                // An HTTP/2 connection outlives its failed requests, so every retry would go down the same dead one.
+                FaultKind::Transient => drop(lock(&self.clients).remove(&model.base_url)),
+                FaultKind::Amended(quirk) if quirks.has(quirk) => fault.kind = FaultKind::Invalid,
+                FaultKind::Amended(quirk) => {
+                    lock(&self.quirks).entry(model.name()).and_modify(|known| *known = known.and(quirk));
+                }
+                _ => {}
+            }
+            fault
+        })
     }
 
-    async fn exchange(&self, request: Request<'_>, summaries: bool, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
+    async fn exchange(&self, request: Request<'_>, quirks: Quirks, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
         let Request { model, stall_timeout, max_tokens, .. } = request;
-        let url = endpoint(model)?;
+        let (url, body) = (address::endpoint(model)?, body::write(&request, quirks));
         let server = url.origin().ascii_serialization();
-        let mut headers = headers(model)?;
-        if let Some(id) = self.workspace.clone().filter(|_| model.provider == "anthropic") {
-            headers.insert("anthropic-workspace-id", id);
-        }
-        let sending = self.client(model)?.post(url).headers(headers).body(body::write(&request, summaries)).send();
-        let response = timeout(stall_timeout, sending)
+        let headers = address::headers(model, &url, &body, SystemTime::now())?;
+        let response = timeout(stall_timeout, self.client(model)?.post(url).headers(headers).body(body).send())
             .await
             .map_err(|_| stalled(model, stall_timeout))?
             .map_err(|error| fault::unreachable(model, &server, &root_cause(&error)))?;
         if !response.status().is_success() {
             return Err(refusal(model, response, stall_timeout).await);
         }
+        let patience = stall_timeout.saturating_mul(STALLS_OF_KEEP_ALIVES);
         let kind = header(response.headers(), "content-type").unwrap_or_default();
         let mut reply = if kind.contains("json") || kind.contains("html") {
-            assemble(model.api, model, max_tokens, &collect(response, MAX_REPLY_BYTES, stall_timeout).await)?
+            let body = timeout(patience, collect(response, MAX_REPLY_BYTES, stall_timeout)).await;
+            assemble(model.api, model, max_tokens, &body.map_err(|_| stalled(model, patience))?)?
         } else {
-            let mut events = SseByteStream::new(chunks(model.clone(), response, stall_timeout).boxed());
-            let reply = assemble::read(model.api, model, max_tokens, &mut events, on_delta).await?;
+            let mut events = SseByteStream::new(event_bytes(model, response, stall_timeout));
+            let reader = Reader { model, patience: Some(patience), on_delta };
+            let reply = reader.read(model.api, max_tokens, &mut events).await?;
             release(events).await;
             reply
         };
         restore_names(&mut reply, &request);
         Ok(reply)
-    }
-
-    /// Sees to it that a retry does not fail for the same cause.
-    fn learn(&self, model: &Model, summaries: bool, fault: Fault) -> Fault {
-        if fault.kind == FaultKind::Transient {
-            // An HTTP/2 connection outlives its failed requests, so every retry would go down the same dead one.
-            lock(&self.clients).remove(&model.base_url);
-        } else if summaries && fault.message.contains("reasoning summaries") {
-            lock(&self.no_summaries).insert(model.name());
-            return fault::transient(model, "this account gets no summaries of reasoning, so keepon stops asking");
-        }
-        fault
     }
 
     fn client(&self, model: &Model) -> Result<Client, Fault> {
@@ -110,48 +135,35 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// People paste a base URL with more of the path than it needs, so what is there already is not added again.
-pub(crate) fn endpoint(model: &Model) -> Result<Url, Fault> {
-    let Some(mut url) = Url::parse(&model.base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
-        let fix =
-            format!("Set providers.{}.base_url to an address that starts with https:// or http://.", model.provider);
-        return Err(fault::new(model, FaultKind::Fatal, "the base URL is not valid", &fix));
-    };
-    let base = url.path().trim_end_matches('/');
-    let path = match model.api {
-        Api::Anthropic => format!("{}/v1/messages", base.trim_end_matches("/messages").trim_end_matches("/v1")),
-        Api::OpenaiChat => format!("{}/chat/completions", base.trim_end_matches("/chat/completions")),
-        Api::OpenaiResponses => format!("{}/responses", base.trim_end_matches("/responses")),
-    };
-    url.set_path(&path);
-    Ok(url)
-}
-
-fn headers(model: &Model) -> Result<HeaderMap, Fault> {
-    let mut headers = HeaderMap::new();
-    headers.insert("content-type", HeaderValue::from_static("application/json"));
-    if model.api == Api::Anthropic {
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+fn key_command(model: &Model) -> Option<&KeyCommand> {
+    match &model.key.as_ref()?.source {
+        KeySource::Command(command) => Some(command),
+        KeySource::Given(_) => None,
     }
-    let Some(key) = &model.key else { return Ok(headers) };
-    let bearer = key.bearer || model.api != Api::Anthropic;
-    let (name, scheme) = if bearer { ("authorization", "Bearer ") } else { ("x-api-key", "") };
-    let mut value = HeaderValue::try_from([scheme, key.secret.trim()].concat()).map_err(|_| {
-        let fix = format!("Set {} to the key alone.", key.variable);
-        fault::new(model, FaultKind::Fatal, "the key holds a line break or a control character", &fix)
-    })?;
-    value.set_sensitive(true);
-    headers.insert(name, value);
-    Ok(headers)
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().map(str::trim)
 }
 
-/// The body, within the limits of time and size. A blank line follows it, which servers forget after the last event.
-fn chunks(model: Model, response: Response, stall: Duration) -> impl Stream<Item = Result<bytes::Bytes, Fault>> {
-    let body = stream::try_unfold((model, response, 0), move |(model, mut response, before)| async move {
+/// The body as server-sent events. A blank line follows it, which servers forget after the last event.
+fn event_bytes(model: &Model, response: Response, stall: Duration) -> BoxStream<'static, Result<Bytes, Fault>> {
+    let is_framed = header(response.headers(), "content-type").is_some_and(|kind| kind.contains("amazon.eventstream"));
+    let body = chunks(model.clone(), response, stall);
+    if !is_framed {
+        return body.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))])).boxed();
+    }
+    let (model, mut frames) = (model.clone(), Frames::default());
+    let translate = move |chunk: Result<Bytes, Fault>| match frames.translate(&chunk?) {
+        Ok(events) => Ok(events.into()),
+        Err(cause) => Err(fault::transient(&model, &format!("a frame of the stream could not be read ({cause})"))),
+    };
+    body.map(translate).boxed()
+}
+
+/// The body, within the limits of time and size.
+fn chunks(model: Model, response: Response, stall: Duration) -> impl Stream<Item = Result<Bytes, Fault>> {
+    stream::try_unfold((model, response, 0), move |(model, mut response, before)| async move {
         let chunk = timeout(stall, response.chunk()).await.map_err(|_| stalled(&model, stall))?;
         let lost = |error| fault::transient(&model, &format!("the connection was lost ({})", root_cause(&error)));
         let Some(chunk) = chunk.map_err(lost)? else { return Ok(None) };
@@ -160,8 +172,7 @@ fn chunks(model: Model, response: Response, stall: Duration) -> impl Stream<Item
             return Err(fault::transient(&model, &format!("the reply ran past {} MiB", MAX_REPLY_BYTES >> 20)));
         }
         Ok(Some((chunk, (model, response, total))))
-    });
-    body.chain(stream::iter([Ok(bytes::Bytes::from_static(b"\n\n"))]))
+    })
 }
 
 /// A connection is used again only once its body has been read to the end, which a server may put off for ever.
@@ -190,14 +201,21 @@ async fn refusal(model: &Model, response: Response, stall: Duration) -> Fault {
     let mut fault = fault::classify(model, Some(status), &String::from_utf8_lossy(&body));
     fault.retry_after = retry_after(&headers, Timestamp::now());
     match (header(&headers, "x-should-retry"), fault.kind) {
-        (Some("true"), FaultKind::Fatal) => fault.kind = FaultKind::Transient,
+        (Some("true"), FaultKind::Fatal | FaultKind::Invalid) => fault.kind = FaultKind::Transient,
         (Some("false"), FaultKind::RateLimited | FaultKind::Overloaded | FaultKind::Transient) => {
             fault.kind = FaultKind::Fatal;
             fault.message.push_str(" (the provider says that a retry will not help; try later, or another model)");
         }
+        // A server that says when to come back expects the trouble to pass, as OpenRouter does with some 402s.
+        (None | Some("true"), FaultKind::Account | FaultKind::Fatal | FaultKind::Invalid)
+            if fault.retry_after.is_some() && status >= 400 =>
+        {
+            fault.kind = FaultKind::RateLimited;
+        }
         _ => {}
     }
-    if let Some(id) = header(&headers, "request-id").or(header(&headers, "x-request-id")) {
+    if let Some(id) = ["request-id", "x-request-id", "x-amzn-requestid"].iter().find_map(|name| header(&headers, name))
+    {
         fault.message = format!("{} [request {}]", fault.message, fault::one_line(model, id));
     }
     fault

@@ -9,6 +9,7 @@ const OVERFLOWS: &[&str] = &[
     "prompt is too long",
     "prompt too long",
     "prompt exceeds max length",
+    "prompt 超长",
     "input is too long",
     "exceeds the context window",
     "maximum context length",
@@ -68,6 +69,21 @@ pub(crate) fn output_cap(text: &str) -> Option<FaultKind> {
     let most = number_after(text, BEFORE_CAP);
     let too_large = ["too large", "exceeds", "above maximum"].iter().any(|phrase| text.contains(phrase));
     (most.is_some() || too_large).then(|| cap(most))
+}
+
+/// OpenAI answers 429 to a request that alone is over the tokens allowed in a minute. Waiting never mends that.
+pub(crate) fn over_a_minute(text: &str) -> Option<FaultKind> {
+    let numbers = number_after(text, &[": limit"]).zip(number_after(text, &[", requested"]));
+    text.contains("request too large for").then(|| match numbers {
+        Some((limit, requested)) => FaultKind::OverMinute { limit, excess: requested.saturating_sub(limit) },
+        None => FaultKind::Overflow { window: None },
+    })
+}
+
+/// OpenRouter answers 402 when the credit covers a smaller output budget, and says how large.
+pub(crate) fn affordable(text: &str) -> Option<FaultKind> {
+    let most = number_after(text, &["can only afford"]).filter(|&most| most >= LEAST_USEFUL_OUTPUT)?;
+    Some(FaultKind::OutputCap { most: u32::try_from(most).ok() })
 }
 
 /// The output budget, from servers that name it beside a prompt whose size they only guess: vLLM and OpenRouter.

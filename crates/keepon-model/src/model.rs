@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Usage, catalog};
+use crate::listing::Thinking;
+use crate::{Header, Key, Listing, Price, Secret, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -12,20 +13,24 @@ pub enum Api {
     OpenaiResponses,
 }
 
-/// A provider's key. It has no `Display`, and its `Debug` hides the secret.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Key {
-    /// The environment variable that it came from.
-    pub variable: String,
-    pub secret: String,
-    /// Send it as `Authorization: Bearer`, even on the Messages API.
-    pub bearer: bool,
-}
-
-impl std::fmt::Debug for Key {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Key(${})", self.variable)
-    }
+/// How a cloud wraps the Messages API.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Route {
+    /// The API as its maker serves it.
+    #[default]
+    Direct,
+    /// Bedrock's runtime: the model is in the path, and the answer is in binary frames.
+    Bedrock {
+        region: String,
+    },
+    /// Bedrock's Mantle endpoint, which differs only in its signature.
+    Mantle {
+        region: String,
+    },
+    Vertex {
+        project: String,
+        region: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,27 +40,15 @@ pub struct Model {
     pub id: String,
     pub api: Api,
     pub base_url: String,
+    pub route: Route,
     pub key: Option<Key>,
+    /// A later one replaces an earlier one of its name.
+    pub headers: Vec<Header>,
     pub context_window: u64,
     pub max_output: u32,
     pub effort: Option<String>,
     pub price: Option<Price>,
-}
-
-/// US dollars for a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: f64,
-    pub cache_write: f64,
-}
-
-impl Price {
-    /// Cached tokens with no price of their own cost what other input does.
-    pub fn new(input: f64, output: f64, cache_read: Option<f64>, cache_write: Option<f64>) -> Self {
-        Self { input, output, cache_read: cache_read.unwrap_or(input), cache_write: cache_write.unwrap_or(input) }
-    }
+    pub listing: Option<Listing>,
 }
 
 impl Model {
@@ -66,12 +59,25 @@ impl Model {
             id: id.into(),
             api,
             base_url: base_url.into(),
+            route: Route::Direct,
             key: None,
+            headers: Vec::new(),
             context_window: 128_000,
             max_output: 64_000,
             effort: None,
             price: None,
+            listing: None,
         }
+    }
+
+    /// A model with the window, output and price of the built-in table, if it is in there.
+    pub fn known(provider: &str, id: &str, api: Api, base_url: &str) -> Self {
+        Self::new(provider, id, api, base_url).listed_as(Listing::find(id))
+    }
+
+    pub fn listed_as(self, listing: Option<Listing>) -> Self {
+        let Some(Listing { window, max_output, price, .. }) = listing else { return self };
+        Self { context_window: window, max_output, price: Some(price), listing, ..self }
     }
 
     /// `provider/model`.
@@ -81,16 +87,26 @@ impl Model {
 
     /// In US dollars; zero where no price is known.
     pub fn cost(&self, usage: Usage) -> f64 {
-        let Some(price) = self.price else { return 0.0 };
-        let input = usage.input as f64 * price.input
-            + usage.cache_read as f64 * price.cache_read
-            + usage.cache_write as f64 * price.cache_write;
-        let output = usage.output as f64 * price.output;
         // A price that the user set is flat: the tiers belong to the list price.
-        let tier = catalog::lookup(&self.id).filter(|entry| entry.price == price).and_then(|entry| entry.tier);
-        match tier.filter(|tier| usage.prompt() > tier.above) {
-            Some(tier) => (input * tier.input + output * tier.output) / 1e6,
-            None => (input + output) / 1e6,
+        let tier = self.listing.filter(|listing| Some(listing.price) == self.price).and_then(|listing| listing.tier);
+        self.price.map_or(0.0, |price| price.of(usage, tier))
+    }
+
+    /// Whether part of its output budget goes on reasoning.
+    pub fn thinks(&self) -> bool {
+        match &self.effort {
+            Some(effort) => effort != "none",
+            None => matches!(self.thinking(), Some(Thinking::Own | Thinking::Adaptive)),
         }
+    }
+
+    pub(crate) fn thinking(&self) -> Option<Thinking> {
+        self.listing.map(|listing| listing.thinking)
+    }
+
+    /// All of its key and its headers that must never be shown or stored.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let key = self.key.as_ref().and_then(Key::secret).map(Secret::parts).unwrap_or_default();
+        key.into_iter().chain(self.headers.iter().flat_map(Header::secrets))
     }
 }

@@ -4,6 +4,7 @@
 //! what the hosted services refuse. It shares no code with the client, so that the two cannot share a mistake.
 
 mod answer;
+mod cloud;
 mod parse;
 mod render;
 mod request;

@@ -18,10 +18,15 @@ impl Dialect {
     pub const ALL: [Self; 3] = [Self::Messages, Self::Chat, Self::Responses];
 
     pub fn from_path(path: &str) -> Option<Self> {
-        match path.split('?').next()? {
-            "/v1/messages" => Some(Self::Messages),
-            "/v1/chat/completions" => Some(Self::Chat),
-            "/v1/responses" => Some(Self::Responses),
+        let path = path.split('?').next()?;
+        // Foundry, Azure and Gemini put the same APIs under a prefix.
+        match ["/anthropic/v1", "/openai/v1", "/v1beta/openai", "/v1"]
+            .iter()
+            .find_map(|base| path.strip_prefix(base))?
+        {
+            "/messages" => Some(Self::Messages),
+            "/chat/completions" => Some(Self::Chat),
+            "/responses" => Some(Self::Responses),
             _ => None,
         }
     }
@@ -67,6 +72,7 @@ pub fn parse(dialect: Dialect, bytes: &[u8]) -> Result<Request, Invalid> {
         turns: talk.turns,
         tokens: bytes.len() as u64 / BYTES_PER_TOKEN,
         body,
+        path: String::new(),
         headers: Vec::new(),
         digest,
     })

@@ -17,6 +17,7 @@ pub struct Request {
     /// The size of the prompt, at four bytes of the body a token.
     pub tokens: u64,
     pub body: Value,
+    pub path: String,
     /// With names in lower case.
     pub headers: Vec<(String, String)>,
     /// A digest of all of the prompt, which thinking is signed with.

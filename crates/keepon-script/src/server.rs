@@ -8,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use crate::cloud::{self, Cloud};
 use crate::socket::{self, Incoming};
 use crate::{Answer, Break, Dialect, Invalid, Request, Status, parse, render};
 
@@ -151,14 +152,21 @@ impl Shared {
     }
 
     fn respond(&self, socket: &TcpStream, incoming: Incoming) -> io::Result<()> {
-        let Some(dialect) = Dialect::from_path(&incoming.path) else {
+        let cloud = cloud::of_path(&incoming.path);
+        let Some(dialect) = Dialect::from_path(&incoming.path).or(cloud.map(|_| Dialect::Messages)) else {
             return refuse(socket, Dialect::Chat, &Status::new(404, "not_found_error", "No such path"));
         };
         let Some(body) = incoming.body else {
             return refuse(socket, dialect, &Status::new(413, "request_too_large", "The request is too large"));
         };
-        let request = match parse(dialect, &body) {
-            Ok(request) if request.body["stream"] == true => Arc::new(Request { headers: incoming.headers, ..request }),
+        let body = match cloud {
+            Some((cloud, model)) => cloud::unwrap(cloud, model, &body),
+            None => Ok(body),
+        };
+        let request = match body.and_then(|body| parse(dialect, &body)) {
+            Ok(request) if request.body["stream"] == true => {
+                Arc::new(Request { path: incoming.path, headers: incoming.headers, ..request })
+            }
             Ok(_) => return self.reject(socket, dialect, "this server only streams".into()),
             Err(Invalid(reason)) => return self.reject(socket, dialect, reason),
         };
@@ -208,10 +216,18 @@ fn overflow(socket: &TcpStream, request: &Request, window: u64) -> io::Result<()
         Dialect::Responses => {
             let event =
                 render::error_event(dialect, "context_length_exceeded", "Your input exceeds the context window.");
-            return socket::send_events(socket, &[event], true);
+            return stream(socket, request, &[event], true);
         }
     };
     refuse(socket, dialect, &Status::new(400, kind, &message))
+}
+
+fn stream(socket: &TcpStream, request: &Request, events: &[String], end: bool) -> io::Result<()> {
+    if !matches!(cloud::of_path(&request.path), Some((Cloud::Bedrock, _))) {
+        return socket::send_events(socket, "text/event-stream", events, end);
+    }
+    let frames = events.iter().map(|event| cloud::frame(event)).collect::<io::Result<Vec<_>>>()?;
+    socket::send_events(socket, "application/vnd.amazon.eventstream", &frames, end)
 }
 
 fn play(mut socket: &TcpStream, request: &Request, answer: &Answer, serial: usize) -> io::Result<()> {
@@ -230,7 +246,7 @@ fn play(mut socket: &TcpStream, request: &Request, answer: &Answer, serial: usiz
         events.push(render::error_event(request.dialect, kind, "The server could not finish the reply"));
     }
     let ends = !matches!(trouble, Some(Break::Cut | Break::Stall));
-    socket::send_events(socket, &events, ends)?;
+    stream(socket, request, &events, ends)?;
     if trouble == Some(Break::Stall) {
         io::copy(&mut socket, &mut io::sink())?;
     }

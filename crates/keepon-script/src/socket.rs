@@ -51,11 +51,13 @@ pub(crate) fn send_json(mut socket: &TcpStream, code: u16, headers: &[(String, S
 }
 
 /// Without `end`, the body is left open.
-pub(crate) fn send_events(socket: &TcpStream, events: &[String], end: bool) -> io::Result<()> {
+pub(crate) fn send_events(socket: &TcpStream, kind: &str, events: &[impl AsRef<[u8]>], end: bool) -> io::Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, socket);
-    out.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")?;
-    for event in events {
-        write!(out, "{:x}\r\n{event}\r\n", event.len())?;
+    write!(out, "HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n")?;
+    for event in events.iter().map(AsRef::as_ref) {
+        write!(out, "{:x}\r\n", event.len())?;
+        out.write_all(event)?;
+        out.write_all(b"\r\n")?;
     }
     if end {
         out.write_all(b"0\r\n\r\n")?;

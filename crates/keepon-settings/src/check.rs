@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use keepon_model::Header;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
 
-use crate::resolve::{check_base_url, check_variable};
+use crate::address::{check_base_url, check_variable};
 use crate::{Error, Settings, file};
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(schema);
@@ -64,6 +65,9 @@ fn check_names(settings: &Settings) -> Result<(), String> {
             .map(check_variable)
             .transpose()
             .map_err(|problem| at("api_key_env", problem))?;
+        for (name, value) in &provider.headers {
+            Header::new(name, value, true).map_err(|problem| at("headers", format!("is wrong: {problem}")))?;
+        }
     }
     match settings.models.keys().find(|name| !name.contains('/')) {
         Some(name) => Err(format!("`models.{name}` names no provider; write \"PROVIDER/{name}\"")),

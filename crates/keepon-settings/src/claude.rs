@@ -1,12 +1,12 @@
-//! What keepon takes from Claude Code's files: rules, hooks and MCP servers.
+//! What keepon takes from Claude Code's files: rules, hooks, MCP servers and the way to its provider.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use crate::{Error, Mode, file};
+use crate::{Error, Mode, file, variables};
 
 type Object = Map<String, Value>;
 
@@ -20,6 +20,17 @@ struct SettingsFile {
     hooks: Option<Object>,
     disable_all_hooks: bool,
     disabled_mcpjson_servers: Vec<String>,
+    api_key_helper: Option<String>,
+    aws_credential_export: Option<String>,
+    env: Option<Object>,
+}
+
+/// What a file of Claude Code's says of its provider. It has no `Debug`, since it may hold keys.
+#[derive(Default)]
+pub(crate) struct Access {
+    pub api_key_helper: Option<String>,
+    pub aws_credential_export: Option<String>,
+    pub variables: BTreeMap<String, String>,
 }
 
 /// What a file of Claude Code's takes away from other files.
@@ -53,9 +64,16 @@ struct Servers<'a> {
 }
 
 /// A settings file in the shape of keepon's own.
-pub(crate) fn settings(path: &Path) -> Result<(Value, Curbs), Error> {
-    let SettingsFile { permissions, hooks, disable_all_hooks, disabled_mcpjson_servers } =
-        file::parse(path, &file::read(path, file::MAX_SETTINGS)?)?;
+pub(crate) fn settings(path: &Path) -> Result<(Value, Curbs, Access), Error> {
+    let SettingsFile {
+        permissions,
+        hooks,
+        disable_all_hooks,
+        disabled_mcpjson_servers,
+        api_key_helper,
+        aws_credential_export,
+        env,
+    } = file::parse(path, &file::read(path, file::MAX_SETTINGS)?)?;
     let Permissions { allow, ask, deny, additional_directories, default_mode } = permissions.unwrap_or_default();
     let mode = match default_mode.as_deref() {
         Some("plan") => Some(Mode::Plan),
@@ -65,7 +83,16 @@ pub(crate) fn settings(path: &Path) -> Result<(Value, Curbs), Error> {
     };
     let permissions = json!({"allow": allow, "ask": ask, "deny": deny, "writable": additional_directories});
     let curbs = Curbs { mode, hooks_off: Some(disable_all_hooks), servers_off: disabled_mcpjson_servers };
-    Ok((json!({"permissions": permissions, "hooks": hooks.unwrap_or_default()}), curbs))
+    let env = env.into_iter().flatten().filter(|(name, value)| variables::bears_on_claude(name) && !value.is_null());
+    let given = |line: Option<String>| line.filter(|line| !line.trim().is_empty());
+    let access = Access {
+        api_key_helper: given(api_key_helper),
+        aws_credential_export: given(aws_credential_export),
+        variables: env
+            .map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), Into::into)))
+            .collect(),
+    };
+    Ok((json!({"permissions": permissions, "hooks": hooks.unwrap_or_default()}), curbs, access))
 }
 
 /// The servers of a project's `.mcp.json`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use crate::Error;
+use crate::{Error, variables};
 
 /// It has no `Debug`, since it holds keys.
 #[derive(Clone, Default)]
@@ -24,6 +24,15 @@ impl Env {
     /// The value, trimmed. An empty one counts as not set.
     pub fn get(&self, name: &str) -> Option<&str> {
         Some(self.0.get(OsStr::new(name))?.to_str()?.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn is_on(&self, switch: &str) -> bool {
+        self.get(switch).is_some_and(variables::is_on)
+    }
+
+    /// A copy in which these variables win.
+    pub(crate) fn with(&self, more: &BTreeMap<String, String>) -> Self {
+        self.iter().chain(more.iter().map(|(name, value)| (name.as_ref(), value.as_ref()))).collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {

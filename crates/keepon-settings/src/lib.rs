@@ -1,5 +1,8 @@
 //! Settings files: layers, checks and trust.
 
+mod access;
+mod address;
+mod ambient;
 mod check;
 mod claude;
 mod env;
@@ -7,13 +10,16 @@ mod error;
 mod file;
 mod load;
 mod mode;
+mod naming;
 mod project;
 mod resolve;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod trust;
+mod variables;
 
+pub use ambient::Ambient;
 pub use check::{check_agent_name, schema};
 pub use env::Env;
 pub use error::Error;

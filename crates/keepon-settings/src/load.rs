@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use crate::check::read_checked;
 use crate::project::PROJECT_CONFIG;
 use crate::trust::Gate;
-use crate::{Env, Error, Gated, Member, ProjectFiles, Settings, Trust, claude};
+use crate::variables::{SWITCHES, is_on};
+use crate::{Ambient, Env, Error, Gated, Member, ProjectFiles, Settings, Trust, claude};
 
 const PROJECT_SERVERS: &str = ".mcp.json";
 const CLAUDE_SETTINGS: &str = ".claude/settings.json";
@@ -50,16 +51,25 @@ struct Layer {
     base: PathBuf,
     content: Value,
     curbs: claude::Curbs,
+    access: claude::Access,
 }
 
 impl Layer {
     fn own(base: &Path, file: PathBuf) -> Result<Self, Error> {
-        Ok(Self { content: read_checked(&file)?, file, base: base.into(), curbs: claude::Curbs::default() })
+        let (curbs, access) = Default::default();
+        Ok(Self { content: read_checked(&file)?, file, base: base.into(), curbs, access })
     }
 
     fn claude(base: &Path, file: PathBuf) -> Result<Self, Error> {
-        let (content, curbs) = claude::settings(&file)?;
-        Ok(Self { file, base: base.into(), content, curbs })
+        let (content, curbs, access) = claude::settings(&file)?;
+        Ok(Self { file, base: base.into(), content, curbs, access })
+    }
+
+    /// `heeded` says whether what Claude Code's file has on the provider counts.
+    fn has_key_command(&self, heeded: bool) -> bool {
+        let mut providers = self.content["providers"].as_object().into_iter().flatten();
+        providers.any(|(_, provider)| provider["key_command"].is_string())
+            || heeded && (self.access.api_key_helper.is_some() || self.access.aws_credential_export.is_some())
     }
 
     fn rules(&self) -> impl Iterator<Item = RuleText> {
@@ -91,6 +101,7 @@ pub fn load(env: &Env, files: ProjectFiles, trust: Trust) -> Result<Loaded, Erro
         let file = files.find(name);
         if layers.iter().all(|layer| layer.file != file) {
             let layer = if name == PROJECT_CONFIG { Layer::own } else { Layer::claude }(files.checkout, file)?;
+            gate.access(name, &layer.access);
             project.push((gate.sift(name, &layer.content, &own), layer));
         }
     }
@@ -99,8 +110,8 @@ pub fn load(env: &Env, files: ProjectFiles, trust: Trust) -> Result<Loaded, Erro
         shared.retain(|name, _| !layer.curbs.servers_off.contains(name));
     }
     gate.servers(PROJECT_SERVERS, &shared);
-    let (gated, warning) = gate.close(&trust);
-    let trusted = gated.trusted;
+    let (gated, trusted, warning) = gate.close(&trust);
+    let access_is_trusted = gated.trusted;
     loaded.gated = gated;
     loaded.warnings.extend(warning);
 
@@ -112,6 +123,14 @@ pub fn load(env: &Env, files: ProjectFiles, trust: Trust) -> Result<Loaded, Erro
         silenced.for_each(|layer| layer.content["hooks"] = json!({}));
     }
     loaded.settings = combine(&layers)?;
+    let (heeded, ignored) = layers.split_at(if access_is_trusted { layers.len() } else { personal_files });
+    // The person's own command must not pick up a program or a module from a project that they have only cloned.
+    let folder = match layers.iter().enumerate().rfind(|(place, layer)| layer.has_key_command(*place < heeded.len())) {
+        Some((place, _)) if place >= personal_files => Some(files.checkout.into()),
+        Some(_) => home.clone(),
+        None => None,
+    };
+    loaded.settings.ambient = Ambient { folder, ..ambient(env, heeded, ignored) };
     layers.into_iter().for_each(|layer| loaded.take(layer));
     for path in &mut loaded.settings.permissions.writable {
         *path = match path.strip_prefix("~") {
@@ -162,6 +181,24 @@ impl Loaded {
             self.warnings.push(format!("{error}; its MCP servers are left out"));
             T::default()
         })
+    }
+}
+
+/// A later file wins.
+fn ambient(env: &Env, heeded: &[Layer], ignored: &[Layer]) -> Ambient {
+    let accesses = || heeded.iter().map(|layer| &layer.access);
+    let variables = accesses().flat_map(|access| access.variables.clone()).collect();
+    let env = env.with(&variables);
+    let chooses_a_cloud = |layer: &Layer| {
+        SWITCHES.iter().any(|(switch, _)| layer.access.variables.get(*switch).is_some_and(|value| is_on(value)))
+    };
+    Ambient {
+        api_key_helper: accesses().rev().find_map(|access| access.api_key_helper.clone()),
+        aws_credential_export: accesses().rev().find_map(|access| access.aws_credential_export.clone()),
+        cloud_awaits_trust: ignored.iter().any(chooses_a_cloud),
+        bedrock_is_on: SWITCHES.iter().any(|(switch, cloud)| *cloud == Some("bedrock") && env.is_on(switch)),
+        variables,
+        ..Ambient::default()
     }
 }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Mode;
+use crate::{Ambient, Mode};
 
 /// About 31 years: far from where a duration or a timestamp overflows.
 const MAX_SECONDS: u64 = 1_000_000_000;
@@ -41,6 +41,24 @@ pub struct Settings {
     pub permissions: Permissions,
     /// Hooks in Claude Code's format, by event.
     pub hooks: Map<String, Value>,
+    #[serde(skip)]
+    pub ambient: Ambient,
+}
+
+impl Settings {
+    /// Takes note of `--model`. A cloud that it names gets Claude's short names too, and has its keys hidden.
+    pub fn start_with(&mut self, model: Option<&str>) {
+        self.ambient.flagged = model.and_then(|name| Some(name.trim().split_once('/')?.0.into()));
+    }
+
+    /// Whether a run with these settings has chosen Bedrock for any agent.
+    pub(crate) fn uses_bedrock(&self) -> bool {
+        let of_agents = self.agents.iter().map(|member| &member.model);
+        let mut models = [&self.model, &self.fallback_model, &self.team.model].into_iter().chain(of_agents).flatten();
+        self.ambient.bedrock_is_on
+            || self.ambient.flagged.as_deref() == Some("bedrock")
+            || models.any(|name| name.trim().starts_with("bedrock/"))
+    }
 }
 
 impl Default for Settings {
@@ -59,6 +77,7 @@ impl Default for Settings {
             team: Team::default(),
             permissions: Permissions::default(),
             hooks: Map::new(),
+            ambient: Ambient::default(),
         }
     }
 }
@@ -71,6 +90,10 @@ pub struct ProviderSettings {
     pub base_url: Option<String>,
     /// The name of the variable that holds the key. Without it, a provider of your own is sent no key.
     pub api_key_env: Option<String>,
+    /// A shell command that prints the key, in place of `api_key_env`. It runs again after five minutes, or a refusal.
+    pub key_command: Option<String>,
+    /// Further headers of each request. `${NAME}` in a value stands for that variable. Values are hidden like keys.
+    pub headers: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -85,6 +108,8 @@ pub struct ModelSettings {
     /// The reasoning effort, in the provider's words: `low`, `medium`, `high` and so on.
     pub effort: Option<String>,
     pub price: Option<PriceSettings>,
+    /// The model of the built-in table that a deployment's name or an ARN stands for.
+    pub same_as: Option<String>,
 }
 
 /// US dollars for a million tokens.
@@ -136,6 +161,9 @@ pub struct Limits {
     pub max_steps: Option<u64>,
     #[schemars(range(min = 0.001, max = MAX_SECONDS))]
     pub max_time_s: Option<f64>,
+    /// A task whose attempts together cost more US dollars than this has failed.
+    #[schemars(range(min = 0.000001, max = 1_000_000_000))]
+    pub max_task_cost: Option<f64>,
 }
 
 /// How commands run.
@@ -177,6 +205,8 @@ pub struct Member {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Team {
+    /// The model of teammates that name none. A task's last attempt runs on the session's model.
+    pub model: Option<String>,
     /// An idle teammate shuts down after this long. Mail or a task revives it.
     #[schemars(range(min = 0, max = MAX_SECONDS))]
     pub idle_timeout_s: f64,
@@ -215,6 +245,7 @@ pub struct Team {
 impl Default for Team {
     fn default() -> Self {
         Self {
+            model: None,
             idle_timeout_s: 60.0,
             shutdown_grace_s: 10.0,
             max_agents: 16,

@@ -1,5 +1,7 @@
 //! Files in a scratch home and project go in; settings or a message come out.
 
+mod providers;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -204,7 +206,8 @@ fn names_resolve_to_models() {
         let env: Env = variables.split(',').filter_map(|pair| pair.split_once('=')).collect();
         let got = match serde_json::from_str::<Settings>(settings).unwrap().resolve(&env, name) {
             Ok(model) => {
-                let (key, bearer) = model.key.as_ref().map_or(("-", false), |key| (&key.secret, key.bearer));
+                let key = model.secrets().next().unwrap_or("-");
+                let bearer = model.key.as_ref().is_some_and(|key| key.sent_as == keepon_model::SentAs::Bearer);
                 let price = model.price.map(|price| price.output);
                 format!("{} {} {key} {bearer} {} {price:?}", model.name(), model.base_url, model.context_window)
             }

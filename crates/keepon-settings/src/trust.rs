@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::claude::Access;
 use crate::error::printable;
+use crate::variables::{holds_a_key, named_in};
 use crate::{Mode, Permissions};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +30,13 @@ pub struct Gated {
 /// Collects the gated parts of each of the project's files.
 #[derive(Default)]
 pub(crate) struct Gate {
+    parts: Parts,
+    /// What Claude Code's files say of the provider. Trust from a version that did not read it covers all the rest.
+    access: Parts,
+}
+
+#[derive(Default)]
+struct Parts {
     items: Vec<String>,
     places: BTreeSet<String>,
 }
@@ -37,10 +46,15 @@ impl Gate {
     pub(crate) fn sift(&mut self, file: &str, content: &Value, own: &Permissions) -> Value {
         let mut rest = content.clone();
         for (event, groups) in take_entries(&mut rest, "hooks") {
-            self.note(file, "hooks", format!("run on {event}"), groups);
+            self.parts.note(file, "hooks", format!("run on {event}"), groups);
         }
-        for (name, provider) in take_entries(&mut rest, "providers") {
-            self.note(file, "providers", format!("send prompts and a key to the provider {name}"), provider);
+        for (name, mut provider) in take_entries(&mut rest, "providers") {
+            for value in
+                provider.get_mut("headers").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut)
+            {
+                *value = value.as_str().map_or(Value::Null, masked_header);
+            }
+            self.parts.note(file, "providers", format!("send prompts and a key to the provider {name}"), provider);
         }
         let Some(Value::Object(permissions)) = rest.get_mut("permissions") else { return rest };
         permissions.retain(|key, value| {
@@ -51,7 +65,7 @@ impl Gate {
                 _ => *value != json!([]),
             };
             if widens {
-                self.note(file, &format!("permissions.{key}"), format!("set permissions.{key}"), value.clone());
+                self.parts.note(file, &format!("permissions.{key}"), format!("set permissions.{key}"), value.clone());
             }
             !widens
         });
@@ -60,10 +74,46 @@ impl Gate {
 
     pub(crate) fn servers(&mut self, file: &str, servers: &Map<String, Value>) {
         for (name, server) in servers {
-            self.note(file, "MCP servers", format!("use the MCP server {name}"), server.clone());
+            self.parts.note(file, "MCP servers", format!("use the MCP server {name}"), server.clone());
         }
     }
 
+    pub(crate) fn access(&mut self, file: &str, access: &Access) {
+        for (key, line) in
+            [("apiKeyHelper", &access.api_key_helper), ("awsCredentialExport", &access.aws_credential_export)]
+        {
+            if let Some(line) = line {
+                self.access.note(file, key, format!("run {key} for a key"), json!(line));
+            }
+        }
+        for (name, value) in &access.variables {
+            let value = if holds_a_key(name) { masked(value) } else { value.clone() };
+            self.access.note(file, "env", format!("set {name} for the provider"), json!(value));
+        }
+    }
+
+    /// The outcome, whether all but the access is trusted, and the line that says what is ignored.
+    pub(crate) fn close(self, trust: &Trust) -> (Gated, bool, Option<String>) {
+        let Self { mut parts, access } = self;
+        let earlier = parts.digest();
+        parts.items.extend(access.items);
+        let digest = parts.digest();
+        let (trusted, mostly, why) = match trust {
+            Trust::All => (true, true, ""),
+            Trust::Digest(None) => (false, false, "this project is not trusted"),
+            Trust::Digest(Some(stored)) => {
+                (*stored == digest, *stored == earlier, "this project's settings changed since it was trusted")
+            }
+        };
+        let trusted = trusted || parts.items.is_empty();
+        let ignored = parts.places.into_iter().filter(|_| !mostly).chain(access.places);
+        let places = Vec::from_iter(ignored).join(", ");
+        let warning = (!trusted).then(|| format!("{why}; ignored until you run `keepon trust`: {places}"));
+        (Gated { items: parts.items, digest, trusted }, trusted || mostly, warning)
+    }
+}
+
+impl Parts {
     /// The whole value is shown, so that no field can change what runs without being seen.
     fn note(&mut self, file: &str, part: &str, what: String, mut value: Value) {
         value.sort_all_objects();
@@ -71,21 +121,25 @@ impl Gate {
         self.places.insert(format!("{part} in {file}"));
     }
 
-    /// The outcome, and the line that says what is ignored.
-    pub(crate) fn close(mut self, trust: &Trust) -> (Gated, Option<String>) {
-        // The digest is of exactly what the person is shown, in an order that reformatting does not change.
+    /// It is of exactly what the person is shown, in an order that reformatting does not change.
+    fn digest(&mut self) -> String {
         self.items.sort();
-        let digest: String = Sha256::digest(self.items.join("\n")).iter().map(|byte| format!("{byte:02x}")).collect();
-        let (trusted, why) = match trust {
-            Trust::All => (true, ""),
-            Trust::Digest(None) => (false, "this project is not trusted"),
-            Trust::Digest(Some(stored)) => (*stored == digest, "this project's settings changed since it was trusted"),
-        };
-        let trusted = trusted || self.items.is_empty();
-        let places = Vec::from_iter(self.places).join(", ");
-        let warning = (!trusted).then(|| format!("{why}; ignored until you run `keepon trust`: {places}"));
-        (Gated { items: self.items, digest, trusted }, warning)
+        sha256(&self.items.join("\n"))
     }
+}
+
+fn sha256(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Stands for a key: it shows nothing of it, and changes when the key does.
+fn masked(secret: &str) -> String {
+    format!("[hidden {}]", &sha256(secret)[..16])
+}
+
+/// The person has to see which variables a header would send.
+fn masked_header(value: &str) -> Value {
+    named_in(value).fold(masked(value), |text, name| format!("{text} with ${{{name}}}")).into()
 }
 
 fn take_entries(content: &mut Value, key: &str) -> Map<String, Value> {

@@ -3,19 +3,19 @@
 
 use std::time::Duration;
 
-use keepon_model::{Api, Key, Message, Model, Request, assemble, request_body};
+use keepon_model::{Api, Key, Message, Model, Request, SentAs, assemble, request_body};
 use serde_json::Value;
 
 const SECRET: &str = "sk-not-a-real-key";
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for api in [Api::Anthropic, Api::OpenaiChat, Api::OpenaiResponses] {
-        let key = Key { variable: "KEY".into(), secret: SECRET.into(), bearer: false };
+        let key = Key::token("KEY", SECRET, SentAs::Usual);
         let model = Model { key: Some(key), ..Model::known("p", "gpt-6.2-sol", api, "") };
         match assemble(api, &model, 24, bytes) {
             Err(fault) => assert!(!fault.message.contains(char::is_control) && !fault.message.contains(SECRET)),
             Ok(reply) => {
-                assert!(model.cost(reply.usage).is_finite());
+                assert!(model.cost(reply.usage).is_finite() && reply.cost.is_none_or(|cost| cost.is_finite() && cost >= 0.0));
                 assert!(reply.message.calls().all(|call| call.input.is_object()));
                 send_back(&model, &reply.message);
             }

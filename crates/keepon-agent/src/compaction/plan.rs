@@ -9,6 +9,8 @@ use crate::history::size;
 const KEPT_STEPS: usize = 4;
 /// What is left of a result or an argument that has to go.
 const STUB: usize = 200;
+/// What is left of a prompt that never fitted.
+const PROMPT_STUB: usize = 2_000;
 
 pub(crate) fn without_thinking(messages: &[Message]) -> Vec<Message> {
     let mut messages = messages.to_vec();
@@ -85,6 +87,14 @@ pub(super) fn within(messages: &[Message], room: u64) -> Vec<Message> {
         end += 1;
     }
     messages.drain(end.min(1)..end);
+    messages
+}
+
+/// The messages, with all before the one that says `newest` cut short.
+pub(super) fn cut_before(messages: &[Message], newest: &str) -> Vec<Message> {
+    let mut messages = messages.to_vec();
+    let place = messages.iter().rposition(|message| message.text() == newest).unwrap_or(0);
+    messages[..place].iter_mut().for_each(|message| trim(message, PROMPT_STUB, true));
     messages
 }
 

@@ -5,17 +5,15 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::body::served_by;
-use crate::catalog::{self, Reasoning};
+use crate::listing::Thinking;
 use crate::names::Tool;
+use crate::quirks::{Quirk, Quirks};
 use crate::repair::{Answer, Heard, Said, Turn, is_blank};
-use crate::{Image, Request, Role};
+use crate::{Image, Model, Request, Role, Route};
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
-    model: &'a str,
     max_tokens: u32,
-    stream: bool,
     #[serde(flatten)]
     options: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -80,11 +78,9 @@ struct Source<'a> {
     data: &'a str,
 }
 
-pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn]) -> Body<'a> {
-    let model = request.model;
-    // Without it, the stream is silent while a long file is written, which looks like a stall.
-    let eager_input_streaming = model.base_url.starts_with("https://api.anthropic.com");
-    let ignores_error_flag = served_by(model, "deepseek");
+pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], quirks: Quirks) -> Body<'a> {
+    let eager_input_streaming = quirks.has(Quirk::EagerInput) && !quirks.has(Quirk::NoEagerInput);
+    let ignores_error_flag = quirks.has(Quirk::WordedErrors);
     let tools = tools.iter().map(|tool| WireTool {
         name: &tool.name,
         description: &tool.spec.description,
@@ -92,20 +88,30 @@ pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Tur
         eager_input_streaming,
     });
     let mut body = Body {
-        model: &model.id,
         max_tokens: request.max_tokens,
-        stream: true,
-        options: thinking(request),
+        options: envelope(request.model).into_iter().chain(thinking(request, quirks)).collect(),
         tools: unmarked(tools),
         system: unmarked((!is_blank(request.system)).then(|| Block::Text { text: request.system.into() })),
         messages: turns.iter().map(|turn| message(turn, ignores_error_flag)).collect(),
     };
-    if served_by(model, "kimi") || served_by(model, "moonshot") {
-        body.options.insert("cache_control".into(), ephemeral());
-    } else {
-        mark_cache(&mut body);
+    match (quirks.has(Quirk::NoCacheMarks), quirks.has(Quirk::WholeCacheMark)) {
+        (true, _) => {}
+        (false, true) => drop(body.options.insert("cache_control".into(), ephemeral())),
+        (false, false) => mark_cache(&mut body),
     }
     body
+}
+
+/// Bedrock and Vertex take the model in the path, and the version in the body. Bedrock takes the betas there too.
+fn envelope(model: &Model) -> Map<String, Value> {
+    let betas = model.headers.iter().rfind(|header| header.name == "anthropic-beta");
+    let betas = betas.map(|header| header.value.split(',').map(str::trim).collect::<Vec<_>>());
+    let fields = match model.route {
+        Route::Direct | Route::Mantle { .. } => [("model", json!(model.id)), ("stream", json!(true))],
+        Route::Vertex { .. } => [("anthropic_version", json!("vertex-2023-10-16")), ("stream", json!(true))],
+        Route::Bedrock { .. } => [("anthropic_version", json!("bedrock-2023-05-31")), ("anthropic_beta", json!(betas))],
+    };
+    fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect()
 }
 
 /// Four markers: the tools, which agents share; the system prompt, which outlives compaction; the end; and the end
@@ -132,13 +138,15 @@ fn unmarked<T>(items: impl IntoIterator<Item = T>) -> Vec<Marked<T>> {
     items.into_iter().map(|item| Marked { item, cache_control: None }).collect()
 }
 
-fn thinking(request: &Request) -> Map<String, Value> {
+fn thinking(request: &Request, quirks: Quirks) -> Map<String, Value> {
     let model = request.model;
     let effort = model.effort.as_deref();
-    let is_claude = model.id.contains("claude");
-    let known = catalog::lookup(&model.id).map(|entry| entry.reasoning);
+    let style = match model.thinking() {
+        None if model.id.contains("claude") && effort.is_some() => Some(Thinking::Adaptive),
+        style => style,
+    };
     let mut options = Map::new();
-    if known == Some(Reasoning::Budget) {
+    if let Some(Thinking::Budget { .. }) = style {
         let wanted = effort.map_or(0, |effort| match effort {
             "none" => 0,
             "low" => 2_048,
@@ -149,12 +157,11 @@ fn thinking(request: &Request) -> Map<String, Value> {
         if budget >= 1024 {
             options.insert("thinking".into(), json!({"type": "enabled", "budget_tokens": budget}));
         }
-        return options;
     }
-    if is_claude && (known.is_some() || effort.is_some()) {
+    if style == Some(Thinking::Adaptive) && !quirks.has(Quirk::NoAdaptiveThinking) {
         options.insert("thinking".into(), json!({"type": "adaptive", "display": "summarized"}));
     }
-    if let Some(effort) = effort {
+    if let Some(effort) = effort.filter(|_| style != Some(Thinking::Budget { takes_effort: false })) {
         options.insert("output_config".into(), json!({"effort": effort}));
     }
     options

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::draft::{Decoder, Draft, OnDelta, Piece, RawCall, string};
-use crate::{Block, Delta, Stop, Usage};
+use crate::draft::{Decoder, Draft, OnDelta, Piece, RawCall, stated_cost, string};
+use crate::{Bill, Block, Delta, Stop, Usage};
 
 #[derive(Default)]
 pub(crate) struct Events {
     blocks: BTreeMap<u64, Open>,
     stop: Option<Stop>,
     usage: Usage,
+    cost: Option<f64>,
     ended: bool,
 }
 
@@ -40,7 +41,11 @@ impl Decoder for Events {
             "message_delta" => {
                 self.count(&event["usage"]);
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
-                    self.stop = Some(stop(reason, &event["delta"]["stop_details"]));
+                    let has_call = self
+                        .blocks
+                        .values()
+                        .any(|block| block.start.get("type").is_some_and(|kind| kind == "tool_use"));
+                    self.stop = Some(stop(reason, &event["delta"]["stop_details"], has_call));
                 }
             }
             "message_stop" => self.ended = true,
@@ -49,15 +54,21 @@ impl Decoder for Events {
         self.ended
     }
 
+    fn bill(&self) -> Bill {
+        let output_bytes = self.blocks.values().map(|block| block.streamed.len() as u64).sum();
+        Bill { usage: self.usage, cost: self.cost, output_bytes }
+    }
+
     fn finish(self: Box<Self>, _done: bool) -> Option<Draft> {
         let pieces = self.blocks.into_values().map(Open::close).collect();
-        self.ended.then_some(Draft { pieces, stop: self.stop.unwrap_or(Stop::Finished), usage: self.usage })
+        self.ended.then_some(Draft { pieces, stop: self.stop.unwrap_or(Stop::Finished) })
     }
 }
 
 impl Events {
     /// The counts are running totals. Some servers put zero where they mean "as before".
     fn count(&mut self, usage: &Value) {
+        self.cost = stated_cost(usage).or(self.cost);
         for (key, total) in [
             ("input_tokens", &mut self.usage.input),
             ("output_tokens", &mut self.usage.output),
@@ -111,8 +122,9 @@ impl Open {
     }
 }
 
-fn stop(reason: &str, details: &Value) -> Stop {
+fn stop(reason: &str, details: &Value, has_call: bool) -> Stop {
     match reason {
+        "tool_use" if !has_call => Stop::Garbled,
         "max_tokens" => Stop::Cut,
         "model_context_window_exceeded" => Stop::WindowFull,
         "refusal" => Stop::Refused(details["explanation"].as_str().unwrap_or(string(&details["category"])).into()),

@@ -1,16 +1,21 @@
 //! Requests to the Chat Completions API.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::body::{DataUrl, Quoted, cache_key, served_by};
+use crate::Request;
+use crate::body::{DataUrl, Quoted, cache_key};
 use crate::names::Tool;
+use crate::quirks::{Quirk, Quirks};
 use crate::repair::{Heard, Said, Turn, UserTurn, is_blank};
-use crate::{Request, catalog};
 
 const IMAGES_FOLLOW: &str = "The images of the tool results above:";
+/// What Gemini takes in place of a signature, for a call that another model made.
+static UNSIGNED: LazyLock<Value> =
+    LazyLock::new(|| json!({"google": {"thought_signature": "skip_thought_signature_validator"}}));
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
@@ -56,6 +61,8 @@ struct Assistant<'a> {
     reasoning_text: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_details: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<WireCall<'a>>,
 }
@@ -95,9 +102,8 @@ struct ImageUrl<'a> {
     url: DataUrl<'a>,
 }
 
-pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn]) -> Body<'a> {
+pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], quirks: Quirks) -> Body<'a> {
     let model = request.model;
-    let needs_reasoning = served_by(model, "deepseek") || model.id.starts_with("deepseek-");
     let mut messages = Vec::new();
     if !is_blank(request.system) {
         messages.push(Message::System { content: request.system });
@@ -105,34 +111,32 @@ pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Tur
     for turn in turns {
         match turn {
             Turn::User(turn) => push_user(&mut messages, turn),
-            Turn::Assistant(said) => messages.push(Message::Assistant(assistant(said, needs_reasoning))),
+            Turn::Assistant(said) => messages.push(Message::Assistant(assistant(said, quirks))),
         }
     }
     let tools = tools.iter().map(|tool| WireTool {
         function: Function { name: &tool.name, description: &tool.spec.description, parameters: tool.schema() },
     });
-    Body { model: &model.id, stream: true, options: options(request), tools: tools.collect(), messages }
+    Body { model: &model.id, stream: true, options: options(request, quirks), tools: tools.collect(), messages }
 }
 
-fn options(request: &Request) -> Map<String, Value> {
-    let model = request.model;
-    let openai = served_by(model, "openai") || (model.id.starts_with("gpt-") && catalog::lookup(&model.id).is_some());
-    let openrouter = served_by(model, "openrouter");
+fn options(request: &Request, quirks: Quirks) -> Map<String, Value> {
     let mut options = Map::new();
     let mut set = |key: &str, value: Value| drop(options.insert(key.into(), value));
-    set(if openai { "max_completion_tokens" } else { "max_tokens" }, json!(request.max_tokens));
-    if !served_by(model, "generativelanguage") {
+    let newer_name = quirks.has(Quirk::CompletionTokens) && !quirks.has(Quirk::NoCompletionTokens);
+    set(if newer_name { "max_completion_tokens" } else { "max_tokens" }, json!(request.max_tokens));
+    if !quirks.has(Quirk::NoStreamOptions) {
         set("stream_options", json!({"include_usage": true}));
     }
-    match &model.effort {
-        Some(effort) if openrouter => set("reasoning", json!({"effort": effort})),
+    match &request.model.effort {
+        Some(effort) if quirks.has(Quirk::NestedEffort) => set("reasoning", json!({"effort": effort})),
         Some(effort) => set("reasoning_effort", json!(effort)),
         None => {}
     }
-    if let Some(key) = cache_key(request).filter(|_| openai) {
+    if let Some(key) = cache_key(request).filter(|_| quirks.has(Quirk::CacheKey) && !quirks.has(Quirk::NoCacheKey)) {
         set("prompt_cache_key", json!(key));
     }
-    if openrouter && model.id.starts_with("anthropic/") {
+    if quirks.has(Quirk::WholeCacheMark) && !quirks.has(Quirk::NoCacheMarks) {
         set("cache_control", json!({"type": "ephemeral"}));
     }
     options
@@ -164,11 +168,14 @@ fn part_of(heard: Heard) -> Part {
     }
 }
 
-fn assistant<'a>(said: &'a [Said], needs_reasoning: bool) -> Assistant<'a> {
+fn assistant<'a>(said: &'a [Said], quirks: Quirks) -> Assistant<'a> {
     let mut message = Assistant::default();
     for part in said {
         match part {
-            Said::Text { text, .. } => append(&mut message.content, text),
+            Said::Text { text, extra } => {
+                append(&mut message.content, text);
+                message.extra_content = extra.and_then(|extra| extra.get("extra_content"));
+            }
             Said::Call { id, name, input, extra } => message.tool_calls.push(WireCall {
                 id,
                 function: Invocation { name, arguments: Quoted(input) },
@@ -182,7 +189,10 @@ fn assistant<'a>(said: &'a [Said], needs_reasoning: bool) -> Assistant<'a> {
             }
         }
     }
-    if needs_reasoning {
+    if let Some(first) = message.tool_calls.first_mut().filter(|_| quirks.has(Quirk::SignedCalls)) {
+        first.extra_content.get_or_insert(&UNSIGNED);
+    }
+    if quirks.has(Quirk::ReasoningAlways) {
         message.reasoning_content.get_or_insert("");
     }
     message

@@ -4,14 +4,16 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::draft::{Decoder, Draft, OnDelta, Piece, RawCall, list, openai_usage, string};
-use crate::{Block, Delta, Stop, Usage};
+use crate::draft::{Decoder, Draft, OnDelta, Piece, RawCall, list, openai_usage, stated_cost, string};
+use crate::{Bill, Block, Delta, Stop, Usage};
 
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
 
 #[derive(Default)]
 pub(crate) struct Chunks {
     text: String,
+    /// Gemini's signature of the text.
+    text_extra: Option<Value>,
     refusal: String,
     reasoning: String,
     /// The field that the reasoning came in, and goes back in.
@@ -21,7 +23,10 @@ pub(crate) struct Chunks {
     /// For the server's `index`, the place in `calls`.
     places: HashMap<u64, usize>,
     stop: Option<Stop>,
+    /// The server said that the reply ends in calls.
+    calls_promised: bool,
     usage: Option<Usage>,
+    cost: Option<f64>,
 }
 
 impl Decoder for Chunks {
@@ -37,7 +42,12 @@ impl Decoder for Chunks {
         }
         self.refusal.push_str(string(&delta["refusal"]));
         list(&delta["tool_calls"]).iter().for_each(|fragment| self.call(fragment));
-        match string(&choice["finish_reason"]) {
+        if delta["extra_content"].is_object() {
+            self.text_extra = Some(json!({"extra_content": delta["extra_content"]}));
+        }
+        let reason = string(&choice["finish_reason"]).to_ascii_lowercase();
+        self.calls_promised |= reason == "tool_calls" || reason.contains("malformed_function_call");
+        match reason.as_str() {
             "" => {}
             "length" | "max_tokens" => self.stop = Some(Stop::Cut),
             "model_context_window_exceeded" => self.stop = Some(Stop::WindowFull),
@@ -45,15 +55,25 @@ impl Decoder for Chunks {
             _ => drop(self.stop.get_or_insert(Stop::Finished)),
         }
         if let Some(usage) = [&chunk["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object()) {
-            self.usage = Some(count(usage));
+            (self.usage, self.cost) = (Some(count(usage)), stated_cost(usage).or(self.cost));
         }
         false
+    }
+
+    fn bill(&self) -> Bill {
+        let arguments: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
+        let output_bytes = (self.text.len() + self.reasoning.len() + arguments) as u64;
+        Bill { usage: self.usage.unwrap_or_default(), cost: self.cost, output_bytes }
     }
 
     /// Some servers leave out `[DONE]` and some the finish reason; a broken stream has neither that nor usage.
     fn finish(self: Box<Self>, done: bool) -> Option<Draft> {
         let stop = self.stop.or((done && self.usage.is_some()).then_some(Stop::Finished))?;
-        let stop = if self.refusal.is_empty() { stop } else { Stop::Refused(self.refusal) };
+        let stop = match stop {
+            _ if !self.refusal.is_empty() => Stop::Refused(self.refusal),
+            Stop::Finished if self.calls_promised && self.calls.is_empty() => Stop::Garbled,
+            stop => stop,
+        };
         let data = if self.details.is_empty() {
             self.reasoning_field.map(|field| json!({field: self.reasoning}))
         } else {
@@ -61,9 +81,10 @@ impl Decoder for Chunks {
         };
         let text = self.reasoning;
         let thinking = data.map(|data| Block::Thinking { text, data });
-        let blocks = thinking.into_iter().chain([Block::text(self.text)]).map(Piece::Block);
+        let blocks =
+            thinking.into_iter().chain([Block::Text { text: self.text, extra: self.text_extra }]).map(Piece::Block);
         let pieces = blocks.chain(self.calls.into_iter().map(Piece::Call)).collect();
-        Some(Draft { pieces, stop, usage: self.usage.unwrap_or_default() })
+        Some(Draft { pieces, stop })
     }
 }
 
@@ -132,5 +153,8 @@ fn count(usage: &Value) -> Usage {
         // DeepSeek and Kimi count cache hits at the top.
         _ => &json!({"cached_tokens": usage["prompt_cache_hit_tokens"].as_u64().or(usage["cached_tokens"].as_u64())}),
     };
-    openai_usage(&usage["prompt_tokens"], details, &usage["completion_tokens"])
+    let counted = openai_usage(&usage["prompt_tokens"], details, &usage["completion_tokens"]);
+    // Gemini counts its thinking in the total alone.
+    let beyond_prompt = usage["total_tokens"].as_u64().zip(usage["prompt_tokens"].as_u64());
+    Usage { output: counted.output.max(beyond_prompt.map_or(0, |(all, prompt)| all.saturating_sub(prompt))), ..counted }
 }

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use crate::body::{DataUrl, Quoted, cache_key};
 use crate::names::Tool;
-use crate::repair::{Answer, Heard, Said, Turn};
-use crate::{Image, Request, Role, catalog};
+use crate::quirks::{Quirk, Quirks};
+use crate::repair::{Answer, Heard, Said, Turn, is_blank};
+use crate::{Image, Request, Role};
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
@@ -48,6 +49,11 @@ enum Item<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a Value>,
     },
+    #[serde(rename = "message")]
+    Instructions {
+        role: &'a str,
+        content: &'a str,
+    },
     FunctionCall {
         call_id: &'a str,
         name: &'a str,
@@ -81,11 +87,15 @@ fn without_id<S: Serializer>(item: &&Value, serializer: S) -> Result<S::Ok, S::E
     serializer.collect_map(fields.filter(|(key, value)| !matches!(key.as_str(), "id" | "status") && !value.is_null()))
 }
 
-pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], summaries: bool) -> Body<'a> {
+pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], quirks: Quirks) -> Body<'a> {
     let model = request.model;
     let effort = model.effort.as_deref();
-    let reasons = effort.is_some() || catalog::lookup(&model.id).is_some();
-    let reasoning = [("effort", effort), ("summary", (reasons && summaries).then_some("auto"))];
+    let summaries = model.thinks() && !quirks.has(Quirk::NoSummaries);
+    let (instructions, first) = match quirks.has(Quirk::DeveloperMessage) && !is_blank(request.system) {
+        true => ("", Some(Item::Instructions { role: "developer", content: request.system })),
+        false => (request.system, None),
+    };
+    let reasoning = [("effort", effort), ("summary", summaries.then_some("auto"))];
     let tools = tools.iter().map(|tool| WireTool {
         name: &tool.name,
         description: &tool.spec.description,
@@ -97,13 +107,12 @@ pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Tur
         max_output_tokens: request.max_tokens,
         stream: true,
         store: false,
-        // The models from before reasoning refuse it.
-        include: (!model.id.starts_with("gpt-4")).then_some(["reasoning.encrypted_content"]),
+        include: (!quirks.has(Quirk::NoEncryptedReasoning)).then_some(["reasoning.encrypted_content"]),
         reasoning: reasoning.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
         prompt_cache_key: cache_key(request),
         tools: tools.collect(),
-        instructions: request.system,
-        input: items(turns),
+        instructions,
+        input: first.into_iter().chain(items(turns)).collect(),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::draft::{Decoder, Draft, OnDelta, Piece, RawCall, list, openai_usage, string};
-use crate::{Block, Delta, Stop};
+use crate::draft::{Decoder, Draft, OnDelta, Piece, RawCall, list, openai_usage, stated_cost, string};
+use crate::{Bill, Block, Delta, Stop};
 
 /// Deltas are only shown. What is kept comes from `output_item.done`, the one form that is sure to be whole.
 pub(crate) struct Events {
@@ -11,17 +11,25 @@ pub(crate) struct Events {
     items: Vec<Value>,
     response: Option<Value>,
     incomplete: bool,
+    bill: Bill,
 }
 
 impl Events {
     pub fn new(max_tokens: u32) -> Self {
-        Self { max_tokens, items: Vec::new(), response: None, incomplete: false }
+        Self { max_tokens, items: Vec::new(), response: None, incomplete: false, bill: Bill::default() }
     }
 }
 
 impl Decoder for Events {
     fn event(&mut self, event: &Value, on_delta: OnDelta) -> bool {
         let delta = string(&event["delta"]);
+        self.bill.output_bytes += delta.len() as u64;
+        let usage = &event["response"]["usage"];
+        if usage.is_object() {
+            self.bill.usage =
+                openai_usage(&usage["input_tokens"], &usage["input_tokens_details"], &usage["output_tokens"]);
+            self.bill.cost = stated_cost(usage);
+        }
         match string(&event["type"]) {
             "response.output_text.delta" => on_delta(Delta::Text(delta)),
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
@@ -37,14 +45,24 @@ impl Decoder for Events {
         self.response.is_some()
     }
 
-    fn finish(self: Box<Self>, _done: bool) -> Option<Draft> {
+    fn bill(&self) -> Bill {
+        self.bill
+    }
+
+    fn finish(mut self: Box<Self>, _done: bool) -> Option<Draft> {
         let response = self.response?;
+        // Azure may encrypt its reasoning only for the last event.
+        for item in self.items.iter_mut().filter(|item| item["type"] == "reasoning") {
+            let last = list(&response["output"]).iter().find(|last| last["id"] == item["id"]).unwrap_or(&Value::Null);
+            if string(&item["encrypted_content"]).is_empty() && last["encrypted_content"].is_string() {
+                item["encrypted_content"] = last["encrypted_content"].clone();
+            }
+        }
         // An item that was cut may get no event of its own.
         let unannounced = list(&response["output"]).get(self.items.len()..).unwrap_or_default();
         let items = || self.items.iter().chain(unannounced);
         let pieces: Vec<_> = items().map(piece).collect();
-        let usage = &response["usage"];
-        let usage = openai_usage(&usage["input_tokens"], &usage["input_tokens_details"], &usage["output_tokens"]);
+        let usage = self.bill.usage;
         // llama.cpp calls a cut output completed. A server that went past the budget did not enforce it.
         let broken_call = matches!(pieces.last(), Some(Piece::Call(call)) if call.input().is_err());
         let budget = u64::from(self.max_tokens);
@@ -56,7 +74,7 @@ impl Decoder for Events {
             _ if self.incomplete || spent => Stop::Cut,
             _ => Stop::Finished,
         };
-        Some(Draft { pieces, stop, usage })
+        Some(Draft { pieces, stop })
     }
 }
 

@@ -1,8 +1,12 @@
 //! Error texts as servers word them.
 
 use super::*;
-use crate::FaultKind::{Account, Fatal, Image, OutputCap, Overflow, Overloaded, RateLimited, Thinking, Transient};
+use crate::FaultKind::{
+    Account, Amended, Content, Fatal, Image, Invalid, OutputCap, OverMinute, Overflow, Overloaded, RateLimited,
+    Thinking, Transient,
+};
 use crate::fault::classify;
+use crate::{Quirk, Reach};
 
 #[test]
 fn messages_are_classified() {
@@ -38,7 +42,7 @@ fn messages_are_classified() {
         (429, "Too many tokens: reduce the length of the messages", RateLimited),
         (400, "You have reached your specified workspace API usage limits", Account),
         (400, "`thinking` blocks in the latest assistant message cannot be modified", Thinking),
-        (400, "\"thinking.type.enabled\" is not supported for this model", Fatal),
+        (400, "\"thinking.type.enabled\" is not supported for this model", Invalid),
         (404, "Item with id 'rs_1' not found", Thinking),
         (400, "image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes", Image),
         (500, "image input is not supported - hint: provide the mmproj", Image),
@@ -47,6 +51,29 @@ fn messages_are_classified() {
         (400, "Prompt exceeds max length", overflow(None)),
         (429, "余额不足或无可用资源包,请充值。", Account),
         (400, "Missing required parameter: 'input[1].id'.", Thinking),
+        (
+            429,
+            "Request too large for m on tokens per min (TPM): Limit 30000, Requested 36,500.",
+            OverMinute { limit: 30_000, excess: 6500 },
+        ),
+        (402, "You requested up to 32000 tokens, but can only afford 5000", cap(5000)),
+        (402, "You requested up to 32000 tokens, but can only afford 50", Account),
+        (400, "Output blocked by content filtering policy", Content),
+        (403, "This model requires moderation. Your input was flagged for violence", Content),
+        (500, "The content filter is not available", Transient),
+        (400, "This organization has been disabled.", Account),
+        (403, "The security token included in the request is expired", Account),
+        (400, "The provided model identifier is invalid.", Fatal),
+        (400, "Unrecognized request argument supplied: stream_options", Amended(Quirk::NoStreamOptions)),
+        (400, "Unknown name \"max_completion_tokens\": Cannot find field.", Amended(Quirk::NoCompletionTokens)),
+        (400, "tools.0.custom.eager_input_streaming: Extra inputs are not permitted", Amended(Quirk::NoEagerInput)),
+        (
+            400,
+            "The `reasoning_content` in the thinking mode must be passed back to the API.",
+            Amended(Quirk::ReasoningAlways),
+        ),
+        (400, "Encrypted content is not supported with this model.", Amended(Quirk::NoEncryptedReasoning)),
+        (400, "The encrypted content gAAA could not be verified.", Thinking),
         (503, "Loading model", Transient),
         (404, "model: nope", Fatal),
     ] {
@@ -62,7 +89,14 @@ fn bodies_of_every_shape_are_read() {
         (Some(400), json!([{"error": {"message": "input is too long"}}]), Overflow { window: None }),
         (Some(400), json!({"error": {"type": "exceed_context_size_error", "n_ctx": 8}}), Overflow { window: Some(8) }),
         (None, json!({"response": {"error": {"code": "insufficient_quota"}}}), Account),
-        (None, json!({"type": "error", "code": "invalid_prompt"}), Fatal),
+        (None, json!({"type": "error", "code": "invalid_prompt"}), Content),
+        (Some(429), json!({"error": {"code": "1309", "message": "?"}}), Account),
+        (Some(429), json!({"error": {"code": "1302", "message": "?"}}), RateLimited),
+        (Some(400), json!({"error": {"code": 1261}}), Overflow { window: None }),
+        (Some(400), json!({"error": {"code": "1301"}}), Content),
+        (None, json!({"error": {"type": "throttlingException", "message": "Too many tokens"}}), RateLimited),
+        (None, json!({"error": {"type": "modelStreamErrorException"}}), Transient),
+        (None, json!({"error": {"type": "validationException"}}), Invalid),
         (None, json!({"error": {"code": "server_is_overloaded"}}), Overloaded),
         (Some(429), json!({"error": {"type": "exceeded_current_quota_error"}}), Account),
         (None, json!({"response": {"error": {"code": "data_residency_mismatch"}}}), Fatal),
@@ -103,5 +137,18 @@ fn retry_after_takes_three_forms() {
     ] {
         let headers = [(name.parse().unwrap(), value.parse().unwrap())].into_iter().collect();
         assert_eq!(crate::http::retry_after(&headers, now), millis.map(Duration::from_millis));
+    }
+}
+
+#[test]
+fn only_what_is_wrong_for_everyone_stops_the_run() {
+    for (kind, unproven, proven) in [
+        (Transient, Reach::Request, Reach::Request),
+        (Content, Reach::Attempt, Reach::Attempt),
+        (Invalid, Reach::Run, Reach::Attempt),
+        (Account, Reach::Run, Reach::Run),
+        (Fatal, Reach::Run, Reach::Run),
+    ] {
+        assert_eq!([false, true].map(|proven| kind.reach(proven)), [unproven, proven], "{kind:?}");
     }
 }

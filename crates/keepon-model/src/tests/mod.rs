@@ -2,6 +2,7 @@
 
 mod faults;
 mod histories;
+mod keys;
 mod requests;
 mod round_trips;
 mod streams;
@@ -11,14 +12,14 @@ use std::time::Duration;
 use keepon_script::Dialect;
 use serde_json::json;
 
-use crate::{Api, Block, Call, Image, Key, Message, Model, Request, Role, ToolResult, ToolSpec};
+use crate::{Api, Block, Call, Image, Key, Message, Model, Request, Role, SentAs, ToolResult, ToolSpec};
 
 const APIS: [(Api, Dialect); 3] =
     [(Api::Anthropic, Dialect::Messages), (Api::OpenaiChat, Dialect::Chat), (Api::OpenaiResponses, Dialect::Responses)];
 const SECRET: &str = "sk-not-a-real-key";
 
 fn model(api: Api, base_url: &str) -> Model {
-    let key = Key { variable: "TEST_KEY".into(), secret: SECRET.into(), bearer: false };
+    let key = Key::token("TEST_KEY", SECRET, SentAs::Usual);
     Model { key: Some(key), ..Model::new("test", "main", api, base_url) }
 }
 

@@ -8,7 +8,7 @@ use crate::{Price, Usage, builtin_provider, request_body};
 fn builtin(name: &str) -> Model {
     let (provider, id) = name.split_once('/').unwrap();
     let info = builtin_provider(provider).unwrap();
-    Model::known(provider, id, info.api, info.base_url)
+    Model::known(provider, id, info.api, info.base_url.unwrap_or("https://cloud.test"))
 }
 
 fn body(model: &Model, history: &[Message]) -> Value {
@@ -28,7 +28,17 @@ fn options_go_only_where_they_are_taken() {
         ("kimi/k", None, "/cache_control/type", json!("ephemeral")),
         ("openai/gpt-6.2-sol", Some("low"), "/reasoning/effort", json!("low")),
         ("openai/unknown", None, "/reasoning", Value::Null),
-        ("openai/unknown", None, "/input/1", json!({"type": "message", "role": "assistant", "content": "b"})),
+        ("anthropic/claude-opus-4-5", Some("high"), "/thinking/type", json!("enabled")),
+        ("anthropic/claude-opus-4-5", Some("high"), "/output_config/effort", json!("high")),
+        ("anthropic/claude-opus-5-6", None, "/tools/0/eager_input_streaming", json!(true)),
+        ("foundry/claude-opus-5-6", None, "/tools/0/eager_input_streaming", Value::Null),
+        ("openai/gpt-4.1", None, "/reasoning", Value::Null),
+        ("openai/gpt-4.1", None, "/include", Value::Null),
+        ("azure/mine", None, "/input/0/role", json!("developer")),
+        ("azure/mine", None, "/instructions", Value::Null),
+        ("openrouter/~anthropic/claude-opus-latest", None, "/cache_control/type", json!("ephemeral")),
+        ("openrouter/z-ai/glm-5.3", None, "/cache_control", Value::Null),
+        ("openai/unknown", None, "/input/2", json!({"type": "message", "role": "assistant", "content": "b"})),
         ("deepseek/deepseek-flash", None, "/messages/2/reasoning_content", json!("")),
         ("ollama/q", None, "/messages/2", json!({"role": "assistant", "content": "b"})),
     ] {
@@ -43,7 +53,7 @@ fn opaque_fields_go_back_to_their_vendor_only() {
     for (name, other, data, count) in [
         ("anthropic/a", "kimi/a", json!({"type": "novel", "data": "OPAQUE"}), 1),
         ("openai/a", "azure/a", json!({"type": "reasoning", "id": "OPAQUE", "encrypted_content": "OPAQUE"}), 2),
-        ("openrouter/google/a", "openrouter/openai/a", json!({"reasoning_details": ["OPAQUE"]}), 2),
+        ("openrouter/google/a", "openrouter/openai/a", json!({"reasoning_details": ["OPAQUE"]}), 3),
     ] {
         let blocks = vec![
             Block::Thinking { text: String::new(), data },
@@ -65,7 +75,7 @@ fn base_urls_may_hold_part_of_the_path() {
         (Api::OpenaiResponses, "https://h/v1?v=1", Some("https://h/v1/responses?v=1")),
         (Api::OpenaiChat, "localhost:8080", None),
     ] {
-        assert_eq!(crate::http::endpoint(&model(api, base)).ok().map(String::from).as_deref(), url);
+        assert_eq!(crate::address::endpoint(&model(api, base)).ok().map(String::from).as_deref(), url);
     }
 }
 
@@ -80,4 +90,28 @@ fn a_long_prompt_costs_more_at_the_list_price_only() {
         let usage = Usage { input: 100_000, output: 100_000, cache_read, cache_write: 0 };
         assert!((model.cost(usage) - dollars).abs() < 1e-9, "{}", model.cost(usage));
     }
+}
+
+#[test]
+fn a_quirk_follows_the_domain_and_not_a_word_in_the_address() {
+    for (base, field) in [
+        ("https://mine.cognitiveservices.azure.com/openai/v1", "max_completion_tokens"),
+        ("https://api.openai.com/v1", "max_completion_tokens"),
+        ("https://openai.example.com/v1", "max_tokens"),
+        ("https://notopenai.com/v1", "max_tokens"),
+    ] {
+        assert_eq!(body(&model(Api::OpenaiChat, base), &[])[field], 8000, "{base}");
+    }
+}
+
+#[test]
+fn gemini_gets_a_placeholder_for_the_first_call_that_it_did_not_sign() {
+    let signed = Call { extra: Some(json!({"extra_content": "mine"})), ..call("c", "bash") };
+    let foreign = assistant("x/y", ["a", "b"].map(|id| Block::Call(call(id, "bash"))).into());
+    let body = body(&builtin("gemini/any"), &[foreign, assistant("gemini/any", vec![Block::Call(signed)])]);
+    let messages = body["messages"].as_array().unwrap().iter();
+    let sent: Vec<_> =
+        messages.filter_map(|it| it["tool_calls"].as_array()).flatten().map(|it| &it["extra_content"]).collect();
+    let placeholder = json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
+    assert_eq!(sent, [&placeholder, &Value::Null, &json!("mine")]);
 }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use keepon_script::{Answer, Break, Options, Reply as Script, Server, Status};
 
 use super::*;
-use crate::{Delta, Fault, FaultKind, Http, Provider, Stop};
+use crate::{Delta, Fault, FaultKind, Http, Provider, Quirk, Stop};
 
 async fn fault_of(server: &Server, (api, dialect): (Api, Dialect), stall_timeout: Duration) -> Fault {
     let (model, history) = (model(api, &server.base_url(dialect)), [prompt("hi")]);
@@ -104,6 +104,7 @@ async fn statuses_and_overflows_are_classified() {
             "[key]. Check the key in TEST_KEY",
             None,
         ),
+        (Status::new(402, "", "In flight").header("retry-after", "2"), FaultKind::RateLimited, "402", Some(2000)),
         (moved, FaultKind::Fatal, "Redirects are not followed", None),
     ] {
         let server = Server::start(move |_| status.clone().into()).unwrap();
@@ -135,7 +136,7 @@ async fn an_unverified_organisation_goes_on_without_summaries() {
         Model { effort: Some("low".into()), ..model(Api::OpenaiResponses, &server.base_url(Dialect::Responses)) };
     let http = Http::new();
     let send = || http.send(request(&model, &[], &[]), &|_| {});
-    assert_eq!(send().await.unwrap_err().kind, FaultKind::Transient);
+    assert_eq!(send().await.unwrap_err().kind, FaultKind::Amended(Quirk::NoSummaries));
     assert_eq!(send().await.unwrap().message.text(), r#"{"effort":"low"}"#);
 }
 
@@ -153,17 +154,24 @@ async fn the_retry_of_a_transient_fault_gets_a_new_connection() {
 }
 
 #[tokio::test]
-async fn the_workspace_is_named_to_anthropic_only() {
-    let server = Server::start(|request| match request.header("anthropic-workspace-id") {
-        Some(id) => Script::text(id).into(),
-        None => Status::new(400, "invalid_request_error", "anthropic-workspace-id is required").into(),
-    })
-    .unwrap();
-    for (provider, id, sent) in [("anthropic", " w1\n", true), ("anthropic", "", false), ("kimi", "w1", false)] {
-        let model = Model { provider: provider.into(), ..model(Api::Anthropic, &server.url()) };
-        match Http::in_workspace(id).send(request(&model, &[], &[]), &|_| {}).await {
-            Ok(reply) => assert!(sent && reply.message.text() == "w1"),
-            Err(fault) => assert!(!sent && fault.message.contains("Set ANTHROPIC_WORKSPACE_ID")),
-        }
+async fn a_change_that_does_not_help_is_not_tried_twice() {
+    let server = Server::start(|_| Status::new(400, "bad", "Unknown field: stream_options").into()).unwrap();
+    let (http, model) = (Http::new(), model(Api::OpenaiChat, &server.base_url(Dialect::Chat)));
+    for kind in [FaultKind::Amended(Quirk::NoStreamOptions), FaultKind::Invalid] {
+        assert_eq!(http.send(request(&model, &[], &[]), &|_| {}).await.unwrap_err().kind, kind);
     }
+    let asked: Vec<_> = server.requests().iter().map(|request| request.body.get("stream_options").is_some()).collect();
+    assert_eq!(asked, [true, false]);
+}
+
+#[tokio::test]
+async fn a_broken_stream_says_what_it_has_used() {
+    let server = Server::start(|_| Answer::Broken(Break::Cut, Script::text("word ".repeat(100)))).unwrap();
+    for pair in APIS {
+        let bill = fault_of(&server, pair, Duration::from_secs(60)).await.bill.unwrap();
+        let counted = if pair.0 == Api::Anthropic { server.requests().last().unwrap().tokens } else { 0 };
+        assert!(bill.usage.prompt() == counted && bill.output_bytes > 0, "{bill:?}");
+    }
+    let refusing = Server::start_with(Options { window: Some(5), forget: true }, |_| Script::default().into()).unwrap();
+    assert_eq!(fault_of(&refusing, APIS[2], Duration::from_secs(60)).await.bill, None);
 }

@@ -56,7 +56,7 @@ fn the_work_goes_on_without_a_summary() {
     let mut rig = Rig::new();
     rig.settings(json!({"recovery": {"max_retries": 1}, "models": {"test/main": {"context_window": 20_000}}}));
     let too_long = Status::new(400, "invalid_request_error", "prompt is too long: 20001 tokens > 20000 maximum");
-    for summary in [Status::new(500, "api_error", "Down").into(), too_long.into(), say(""), bash("touch stray")] {
+    for summary in [Status::new(400, "content_filter", "No").into(), too_long.into(), say(""), bash("touch stray")] {
         serve(&mut rig, 20_000, summary, filler(6));
         assert_eq!(rig.run(&["--json"]).ok().events("compaction")[0]["summarised"], false);
         assert!(rig.last_request().heard().contains("Do the work.") && !rig.exists("stray"));
@@ -117,4 +117,27 @@ fn many_short_words_are_not_taken_for_a_truncated_prompt() {
     let mut rig = Rig::speaking(keepon_script::Dialect::Chat);
     rig.model(steps((0..3).map(|step| bash(&format!("yes {step} | head -n 14000 | tr '\\n' ' '")))));
     assert!(rig.run(&["--json"]).ok().events("retry").is_empty());
+}
+
+#[test]
+fn an_outage_or_an_unknown_model_during_a_summary_costs_no_history() {
+    for fault in [Status::new(503, "api_error", "Down"), Status::new(404, "not_found_error", "Gone")] {
+        let mut rig = Rig::new();
+        rig.settings(json!({"recovery": {"max_retries": 1}, "compact_at": 15_000}));
+        serve(&mut rig, 100_000, fault.into(), [bash("echo early-$((6*7))")].into_iter().chain(filler(8)));
+        assert!(rig.run(&["--json"]).exits(1).events("compaction").is_empty());
+        rig.model(steps([])).resume(&[]).ok();
+        assert!(rig.requests()[0].is_compaction() && rig.requests()[0].body.to_string().contains("early-42"));
+    }
+}
+
+#[test]
+fn a_first_prompt_that_never_fitted_gives_way_to_a_shorter_one() {
+    let mut rig = Rig::new();
+    serve(&mut rig, 16_000, say(SUMMARY), filler(8));
+    rig.keepon(&["run", &"Mind this. ".repeat(9000)]).exits(1).says("does not fit").says("shorter prompt");
+    rig.resume(&[]).exits(1);
+    assert_eq!(rig.server().count(), 0);
+    rig.resume(&["Only this."]).ok().says("only its two ends");
+    assert!(summaries(&rig) > 0 && rig.last_request().heard().contains("Only this."));
 }

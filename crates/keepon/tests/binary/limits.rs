@@ -1,9 +1,9 @@
 //! Limits, `--check`, and what `--continue` keeps.
 
-use keepon_script::{Dialect, Reply, Request};
+use keepon_script::{Answer, Break, Dialect, Reply, Request};
 use serde_json::json;
 
-use crate::rig::{Brain, Rig, bash, call, cast, say, steps, until};
+use crate::rig::{Brain, Rig, bash, call, cast, in_each_dialect, say, steps, until};
 
 fn tireless() -> Brain {
     Box::new(|request: &Request| bash(&format!("echo {}", request.step())))
@@ -48,6 +48,19 @@ fn a_cost_limit_holds_where_the_server_counts_no_tokens() {
         Reply { uncounted: true, ..reply }.into()
     });
     rig.run(&["--max-cost", "1", "--max-steps", "10"]).exits(3).says("cost limit");
+}
+
+#[test]
+fn broken_streams_are_charged_and_reach_the_cost_limit() {
+    in_each_dialect(|mut rig| {
+        rig.settings(json!({"models": {"test/main": {"price": {"input": 100, "output": 0}}}}));
+        rig.model(|_| Answer::Broken(Break::Cut, Reply::text("word ".repeat(100))));
+        let spent = rig.run(&["--max-cost", "1", "--json"]).exits(3).events("result")[0]["cost_usd"].as_f64().unwrap();
+        let billed = rig.requests().iter().map(|request| request.tokens).sum::<u64>() as f64 * 100.0 / 1e6;
+        // Only Messages gives its count before the end.
+        let slack = if rig.dialect == Dialect::Messages { 1e-9 } else { billed / 4.0 };
+        assert!((spent - billed).abs() < slack, "{spent} against {billed}");
+    });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use keepon_script::{Answer, Break, Reply, Status};
 use serde_json::json;
 
-use crate::rig::{KEY, Rig, bash, call, in_each_dialect, say, steps};
+use crate::rig::{KEY, Rig, bash, call, in_each_dialect, say, steps, until, worker};
 
 fn invalid(message: &str) -> Answer {
     Status::new(400, "invalid_request_error", message).into()
@@ -173,16 +173,117 @@ fn repetition_earns_a_warning_and_then_a_stop() {
 }
 
 #[test]
-fn a_subagent_that_is_refused_again_does_not_hold_the_session() {
+fn a_refused_subagent_does_not_stop_the_session() {
     let mut rig = Rig::new();
     let lead = steps([call("subagent", json!({"prompt": "Look."}))]);
-    rig.model(move |request| match request.agent() == "lead" {
-        true => lead(request),
-        false => Status::new(400, "invalid_request_error", "Blocked by policy").into(),
-    });
-    rig.run(&[]).exits(1).says("Blocked by policy");
+    rig.model(move |request| if request.agent() == "lead" { lead(request) } else { invalid("Blocked for a cause") });
+    rig.run(&[]).ok();
+    assert!(rig.results()[0].contains("Blocked for a cause"));
+}
+
+#[test]
+fn a_refused_teammate_loses_its_history_and_goes_on_to_the_next_task() {
+    for words in ["Output blocked by content filtering policy", "We do not like it"] {
+        let mut rig = Rig::new();
+        rig.settings(json!({"team": {"worktrees": false, "max_attempts": 2}}))
+            .board(json!([{"id": "a", "priority": 1}, "b"]));
+        let work = worker(&["echo {id}-$((1+1))"]);
+        rig.model(
+            move |request| if request.body.to_string().contains("a-2\\n") { invalid(words) } else { work(request) },
+        );
+        rig.keepon(&["run", "--workers", "1"]).exits(1);
+        let status = |id| rig.json(&["task", "show", id])["status"].clone();
+        assert_eq!(["a", "b"].map(status), ["failed", "completed"]);
+    }
+}
+
+#[test]
+fn a_refusal_of_every_request_stops_the_run_and_costs_no_attempt() {
+    let mut rig = Rig::new();
+    rig.settings(json!({"team": {"worktrees": false, "max_attempts": 1}})).board(json!(["a", "b"]));
+    rig.model(|_| invalid("The effort is not known"));
+    for _ in 0..2 {
+        rig.keepon(&["run", "--workers", "2"]).exits(1).says("The effort is not known");
+    }
+    rig.model(worker(&[])).resume(&[]).ok();
+}
+
+#[test]
+fn a_long_wait_shows_and_outlasts_a_restart_but_not_a_new_key() {
+    let mut rig = Rig::new();
+    rig.model(steps([Status::rate_limited().header("retry-after", "18000").into()]));
+    let first = rig.start(&["run", "Go."]);
+    let shows =
+        || rig.json(&["status"])["agents"][0]["waiting_for"].as_str().is_some_and(|it| it.contains("provider test"));
+    until("the wait to show", shows);
+    first.kill();
+    let second = rig.start(&["run", "--continue"]);
+    until("the wait to be taken up", || second.err().contains("still waiting") && shows());
+    second.kill();
+    assert_eq!(rig.server().count(), 1);
+    rig.env.push(("SCRIPTED_KEY".into(), "sk-of-another-account".into()));
     rig.resume(&[]).ok();
-    assert!(rig.results()[0].contains("Blocked by policy"));
+}
+
+#[test]
+fn one_agents_long_wait_outlasts_a_restart_too() {
+    let mut rig = Rig::new();
+    rig.model(steps([Status::new(503, "api_error", "Down").header("retry-after", "3600").into()]));
+    let waits = || rig.json(&["status"])["agents"][0]["waiting_for"].is_string();
+    let first = rig.start(&["run", "Go."]);
+    until("the wait to show", waits);
+    first.kill();
+    // Mail clears what the agent is shown to wait for.
+    rig.keepon(&["send", "Are you there?"]).ok();
+    assert!(!waits());
+    let _second = rig.start(&["run", "--continue"]);
+    until("the wait to be taken up", waits);
+    assert_eq!(rig.server().count(), 1);
+}
+
+#[test]
+fn a_teammate_whose_history_was_dropped_is_told_its_brief_again() {
+    let mut rig = Rig::new();
+    let spawn = call("spawn_teammate", json!({"name": "ada", "prompt": "Mind the shop."}));
+    let lead = steps([spawn]);
+    let ada = steps([bash("echo bad-$((1+1))"), invalid("Blocked by content filtering")]);
+    rig.settings(json!({"team": {"worktrees": false}}));
+    rig.model(move |request| if request.agent() == "lead" { lead(request) } else { ada(request) }).run(&[]).ok();
+    rig.keepon(&["send", "--to", "ada", "Once more."]).ok();
+    rig.resume(&[]).ok();
+    let last = rig.requests_of("ada").pop().unwrap();
+    assert!(last.heard().contains("Mind the shop.") && !last.body.to_string().contains("bad-2"), "{}", last.heard());
+}
+
+#[test]
+fn a_call_left_in_the_text_is_asked_for_again_and_is_never_the_answer() {
+    let stray = || say("<tool_call>\n<function=bash>\n<parameter=command>true</parameter></function></tool_call>");
+    let mut rig = Rig::new();
+    rig.model(steps([stray(), bash("touch made")])).run(&[]).ok();
+    assert!(rig.exists("made") && rig.last_request().heard().contains("could not be read"));
+    assert_eq!(rig.model(move |_| stray()).run(&[]).exits(1).says("keep coming as text").out, "");
+    assert_eq!(rig.server().count(), 3);
+}
+
+#[test]
+fn a_field_that_the_server_names_is_changed_for_good_and_costs_no_retry() {
+    let mut rig = Rig::speaking(keepon_script::Dialect::Chat);
+    let work = steps([bash("true")]);
+    rig.settings(json!({"recovery": {"max_retries": 0}})).model(move |request| match request.body.get("max_tokens") {
+        Some(_) => invalid("'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."),
+        None => work(request),
+    });
+    rig.run(&[]).ok();
+    assert_eq!(rig.server().count(), 3);
+}
+
+#[test]
+fn a_thinking_models_budget_gives_way_to_the_tokens_of_a_minute() {
+    let mut rig = Rig::new();
+    let words = "Request too large for main on tokens per min (TPM): Limit 30000, Requested 36000.";
+    rig.settings(json!({"models": {"test/main": {"effort": "high"}}}));
+    rig.model(steps([Status::new(429, "rate_limit_exceeded", words).into(), bash("true")])).run(&[]).ok();
+    assert_eq!(budgets(&rig), [32_000, 7500, 7500]);
 }
 
 #[test]
