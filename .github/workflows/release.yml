@@ -30,7 +30,7 @@ jobs:
         run: |
           name="keepon-$GITHUB_REF_NAME-$TARGET"
           mkdir "$name"
-          cp -R "target/$TARGET/release/keepon" README.md LICENSE-APACHE LICENSE-MIT docs "$name"
+          cp -R "target/$TARGET/release/keepon" README.md LICENSE-APACHE LICENSE-MIT crates/keepon-model/models/LICENSE-LITELLM docs "$name"
           tar -czf "$name.tar.gz" "$name"
           shasum -a 256 "$name.tar.gz" > "$name.tar.gz.sha256"
       - uses: actions/upload-artifact@v4

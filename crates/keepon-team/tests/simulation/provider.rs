@@ -67,7 +67,7 @@ impl Drop for Flight<'_> {
 }
 
 fn fault(kind: FaultKind) -> Fault {
-    Fault { kind, message: format!("{PROVOKED}: {kind:?}"), retry_after: None }
+    Fault { kind, message: format!("{PROVOKED}: {kind:?}"), retry_after: None, bill: None }
 }
 
 impl Server {
@@ -113,6 +113,7 @@ impl Server {
             message: Message { role: Role::Assistant, blocks: brain::think(scenario, request), origin: None },
             stop: Stop::Finished,
             usage: Usage { input, output: 100, ..Usage::default() },
+            cost: None,
         };
         mishap.map_or(Ok(()), |mishap| spoil(&mut reply, mishap, dice)).map(|()| reply)
     }

@@ -56,7 +56,8 @@ pub async fn launch(request: Request<'_>) -> Result<Launched, Failure> {
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given.flags() };
     let kept = earlier.as_ref().map(|session| session.flags.clone());
     let mut flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
-    let loaded = settings(place, &store, &mut flags)?;
+    let mut loaded = settings(place, &store, &mut flags)?;
+    loaded.settings.start_with(flags.model.as_deref());
     let (configs, mcp_warnings) = crate::mcp::configured(place, &loaded);
     let (site, warnings) = site(place, &store, loaded, flags)?;
     let prompt = prompt.map(|text| expand_command(&site, text)).transpose()?;
