@@ -15,7 +15,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         match assemble(api, &model, 24, bytes) {
             Err(fault) => assert!(!fault.message.contains(char::is_control) && !fault.message.contains(SECRET)),
             Ok(reply) => {
-                assert!(model.cost(reply.usage).is_finite() && reply.cost.is_none_or(|cost| cost.is_finite() && cost >= 0.0));
+                assert!(
+                    model.cost(reply.usage).is_finite()
+                        && reply.cost.is_none_or(|cost| cost.is_finite() && cost >= 0.0)
+                );
                 assert!(reply.message.calls().all(|call| call.input.is_object()));
                 send_back(&model, &reply.message);
             }
