@@ -51,7 +51,7 @@ impl Project {
 
     /// The files and new folders of `checkout` that differ from its commit.
     pub fn uncommitted(&self) -> Result<Vec<String>, crate::Error> {
-        let status = Git::at(&self.checkout).run(&["status", "--porcelain", "-z", "--no-renames", "-unormal"])?;
+        let status = Git::at(&self.checkout).run(&["status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules"])?;
         Ok(records(&status).filter_map(|entry| entry.get(3..)).map(lossy).collect())
     }
 

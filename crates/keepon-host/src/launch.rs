@@ -95,7 +95,8 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
     let kept = earlier.as_ref().map(|session| session.flags.clone());
     let mut flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
     flags.tools = flags.tools.as_deref().map(keepon_names::flag_tool_names);
-    let loaded = settings(place, &store, &mut flags)?;
+    let mut loaded = settings(place, &store, &mut flags)?;
+    loaded.settings.start_with(flags.model.as_deref());
     let (configs, mcp_warnings) = place.mcp_servers(&loaded);
     let Parts { commands, permissions, hooks, roles, warnings } = Parts::new(place, &store, loaded, &flags)?;
     let prompt = prompt.map(|text| expand_command(&roles.library, text)).transpose()?;
@@ -160,6 +161,7 @@ impl Parts {
         if let Some(fallback) = &settings.fallback_model {
             models.get(flags, Some(fallback)).map_err(|error| Error::usage(format!("fallback_model: {error}")))?;
         }
+        check_review(&settings, flags, &models, &library).map_err(Error::usage)?;
         let mode = mode_of(flags, &settings).map_err(Error::usage)?;
         let commands = Rc::new(Commands::new(Rc::clone(store), settings, env.clone(), folders));
         let permissions = Permissions::new(Rc::clone(&commands), env, rules)?;
@@ -171,6 +173,20 @@ impl Parts {
             warnings: [loaded.warnings, rule_warnings, hook_warnings, library_warnings, exposed].concat(),
             commands,
         })
+    }
+}
+
+fn check_review(settings: &Settings, flags: &Flags, models: &Models, library: &Library) -> Result<(), String> {
+    let team = &settings.team;
+    keepon_review::check_patterns(&team.protect).map_err(|error| format!("team.protect: {error}"))?;
+    if let Some(model) = team.review_model.as_ref().filter(|_| flags.review || team.review.is_on()) {
+        models.get(flags, Some(model)).map_err(|error| format!("team.review_model: {error}"))?;
+    }
+    match team.review.role().filter(|name| library.role(name).is_none()) {
+        Some(name) => {
+            Err(format!("team.review: there is no role `{name}`. Add .claude/agents/{name}.md, or write true"))
+        }
+        None => Ok(()),
     }
 }
 

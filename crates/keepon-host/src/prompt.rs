@@ -1,6 +1,6 @@
 //! The system prompt, assembled from sections. It is stored at an agent's first request and never changes.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use std::rc::Rc;
 use keepon_commands::Commands;
 use keepon_mcp::Instructions;
 use keepon_model::ToolSpec;
-use keepon_skills::Library;
+use keepon_skills::{Instruction, Library};
 use keepon_store::{Agent, Halt, Kind};
 use keepon_team::{Team, introduce, leads};
 
@@ -26,11 +26,13 @@ pub(crate) struct Prompter {
     config: PathBuf,
     /// So that a broken file earns one line, and not one for each agent.
     warned: RefCell<HashSet<String>>,
+    /// Read once, so that a task which lands does not change the rules for the next.
+    review_rules: OnceCell<(Vec<Instruction>, Vec<String>)>,
 }
 
 impl Prompter {
     pub fn new(library: Rc<Library>, servers: Vec<Instructions>, config: PathBuf) -> Self {
-        Self { library, servers, config, glance: RefCell::default(), warned: RefCell::default() }
+        Self { library, servers, config, glance: RefCell::default(), warned: RefCell::default(), review_rules: OnceCell::new() }
     }
 
     /// Looks at the project folder for an agent that is about to get its prompt, since composing cannot wait for git.
@@ -44,11 +46,12 @@ impl Prompter {
         let part = match agent.kind {
             Kind::Lead | Kind::Firing if has("spawn_teammate") => include_str!("prompt/lead.md"),
             Kind::Teammate => include_str!("prompt/teammate.md"),
+            Kind::Reviewer => include_str!("prompt/reviewer.md"),
             _ => "",
         };
         let sections = [
             identity(agent),
-            include_str!("prompt/working.md").into(),
+            if agent.kind == Kind::Reviewer { String::new() } else { include_str!("prompt/working.md").into() },
             part.into(),
             if leads(agent) { teammates(commands, agent)? } else { String::new() },
             whereabouts::environment(commands, agent, &self.glance.borrow())?,
@@ -70,7 +73,13 @@ impl Prompter {
     }
 
     fn instructions(&self, commands: &Commands, agent: &Agent) -> Result<String, Halt> {
-        let (found, mut warnings) = keepon_skills::instructions(self.library.sources(), &self.config);
+        let (mut found, mut warnings) = keepon_skills::instructions(self.library.sources(), &self.config);
+        if agent.kind == Kind::Reviewer {
+            let rules =
+                self.review_rules.get_or_init(|| keepon_skills::review_rules(&commands.folders.project.checkout));
+            found.extend(rules.0.iter().cloned());
+            warnings.extend(rules.1.iter().cloned());
+        }
         warnings.retain(|warning| self.warned.borrow_mut().insert(warning.clone()));
         if !warnings.is_empty() {
             commands.store.write(|tx| warnings.iter().try_for_each(|warning| tx.note(agent, warning)))?;
@@ -98,7 +107,7 @@ fn identity(agent: &Agent) -> String {
         }
         Kind::Firing => Some("A schedule started you, with nobody watching. Its next firing starts afresh and sees only your last text, so \
              put there what it must know. No <team_update> reaches you: to wait for a teammate, give it a prompt.".into()),
-        Kind::Lead | Kind::Teammate => None,
+        Kind::Lead | Kind::Teammate | Kind::Reviewer => None,
     });
     lines.push(profile.instructions.clone());
     lines.join("\n")

@@ -46,7 +46,7 @@ fn listed(names: Vec<String>, most: usize) -> String {
     if names.is_empty() { "none".into() } else { some_of(&Vec::from_iter(names.iter().map(plain)), most) }
 }
 
-/// `glance` is left out for an agent whose work is in a clone.
+/// `glance` is for those who start with no briefing from another agent.
 pub(crate) fn environment(commands: &Commands, agent: &Agent, glance: &str) -> Result<String, Halt> {
     let place = commands.workplace(agent)?;
     // A teammate's folder changes with its task, and its assignments name it.
@@ -54,15 +54,14 @@ pub(crate) fn environment(commands: &Commands, agent: &Agent, glance: &str) -> R
         Kind::Teammate => {
             ("Working folder, unless an assignment names another", &commands.folders.start, landing(commands, agent)?)
         }
-        Kind::Subagent if place.slot.is_some() => ("Working folder", &place.cwd, String::new()),
-        Kind::Subagent => ("Working folder", &place.cwd, glance.into()),
+        Kind::Subagent | Kind::Reviewer => ("Working folder", &place.cwd, String::new()),
         Kind::Lead | Kind::Firing => ("Working folder", &commands.folders.start, glance.into()),
     };
     let git = if commands.folders.project.git_dir.is_some() { "a git repository" } else { "not a git repository" };
     // In UTC, since finding the local zone would delay the first request.
     let now = jiff::Timestamp::from_millisecond(commands.store.now()).unwrap_or_default();
     let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
-    let limits = limits(commands, commands.mode(&agent.session)?);
+    let limits = if agent.kind == Kind::Reviewer { String::new() } else { limits(commands, commands.mode(&agent.session)?) };
     Ok(format!("# Environment\n{label}: {folder} ({git}){more}\nSystem: {system}\nYou started on {date}.\n{limits}"))
 }
 

@@ -16,7 +16,7 @@ mod sources;
 mod tests;
 
 pub use error::{Error, Flaw};
-pub use instructions::{Instruction, instructions, nested_instructions};
+pub use instructions::{Instruction, instructions, nested_instructions, review_rules};
 pub use library::Library;
 pub use memory::{Note, notes, remember};
 pub use role::Role;
