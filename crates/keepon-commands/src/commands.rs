@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use keepon_jobs::{Sandbox, Spec};
+use keepon_jobs::{Runner, Sandbox, Spec};
 use keepon_settings::{Env, Mode, Settings};
 use keepon_store::{Agent, Flags, Result, SlotKind, Store};
 use keepon_toolchains::Supplies;
@@ -49,16 +49,23 @@ pub struct Commands {
 pub fn mode_of(flags: &Flags, settings: &Settings) -> Result<Mode> {
     let stored = flags.mode.as_deref().map(str::parse).transpose();
     let wrong = |why| keepon_store::Error::Refused(format!("the session's mode cannot be read: {why}. Pass --mode"));
-    Ok(stored.map_err(wrong)?.unwrap_or(settings.permissions.mode))
+    let mode = stored.map_err(wrong)?.unwrap_or(settings.permissions.mode);
+    Ok(if mode == Mode::Bypass && settings.bypass_closed_by.is_some() { Mode::Auto } else { mode })
 }
 
 impl Commands {
     pub fn new(store: Rc<Store>, settings: Rc<Settings>, env: Env, folders: Folders) -> Self {
         let keys = settings.key_variables();
-        store.hide(keys.iter().filter_map(|name| env.get(name)).map(String::from));
+        store.hide(
+            keys.iter()
+                .flat_map(|name| env.get(name).into_iter().chain(settings.env.get(name).map(|key| key.trim())))
+                .map(String::from),
+        );
+        let variables = settings.variables();
+        let env = env.with(&variables);
         let (supplies, sandbox_available, caches) = Default::default();
         Self {
-            jobs: Jobs::new(Rc::clone(&store), keys),
+            jobs: Jobs::new(Rc::clone(&store), Runner::new(keys).with_variables(variables)),
             store,
             settings,
             folders,

@@ -75,8 +75,8 @@ fn status(end: &End) -> (JobStatus, Option<i32>) {
 }
 
 impl Jobs {
-    pub(crate) fn new(store: Rc<Store>, hidden_variables: Vec<String>) -> Self {
-        Self { store, runner: Rc::new(Runner::new(hidden_variables)), watchers: Rc::default() }
+    pub(crate) fn new(store: Rc<Store>, runner: Runner) -> Self {
+        Self { store, runner: Rc::new(runner), watchers: Rc::default() }
     }
 
     /// Starts or collects the job, and stores its end when that comes, whether or not anybody waits.

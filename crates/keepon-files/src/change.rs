@@ -51,6 +51,10 @@ impl Change {
         format!("{} {} {}", self.verb, relative(&self.path, cwd).display(), self.detail)
     }
 
+    pub fn with_remark(self, remark: &str) -> Self {
+        Self { detail: format!("{} {remark}", self.detail), ..self }
+    }
+
     /// Writes the file, unless it has changed since the plan was made.
     pub fn apply(self) -> Result<(), Error> {
         let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);

@@ -51,8 +51,23 @@ impl Project {
 
     /// The files and new folders of `checkout` that differ from its commit.
     pub fn uncommitted(&self) -> Result<Vec<String>, crate::Error> {
-        let status = Git::at(&self.checkout).run(&["status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules"])?;
+        let status = Git::at(&self.checkout).run(&[
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "-unormal",
+            "--ignore-submodules",
+        ])?;
         Ok(records(&status).filter_map(|entry| entry.get(3..)).map(lossy).collect())
+    }
+
+    /// Whether the commit that is checked out has exactly this file, so that nothing of it can be lost.
+    pub fn has_committed(&self, file: &Path) -> bool {
+        let Some(inside) = file.strip_prefix(&self.checkout).ok().and_then(Path::to_str) else { return false };
+        let git = Git::at(&self.checkout).with("GIT_NO_LAZY_FETCH", "1");
+        let is_same = |committed: Vec<u8>| fs::read(file).is_ok_and(|content| content == committed);
+        self.git_dir.is_some() && git.run(&["cat-file", "blob", &format!("HEAD:{inside}")]).is_ok_and(is_same)
     }
 
     /// The branch that is checked out in `checkout`.

@@ -8,7 +8,7 @@ use keepon_commands::{Commands, mode_of};
 use keepon_mcp::Servers;
 use keepon_model::{Http, Provider};
 use keepon_queue::{Executor, JobExecutor};
-use keepon_settings::{Loaded, Settings};
+use keepon_settings::{Loaded, Mode, Settings};
 use keepon_skills::Library;
 use keepon_store::{Bell, Ending, Exit, Flags, Halt, HostLock, Listener, News, Session, SessionKind, Store, Tx};
 use keepon_team::{Attendance, Team, TeamParts};
@@ -155,6 +155,10 @@ impl Parts {
     fn new(place: &Place, store: &Rc<Store>, loaded: Loaded, flags: &Flags) -> Result<Self, Error> {
         let ((rules, rule_warnings), (library, library_warnings)) = (place.rules(&loaded)?, place.library(&loaded)?);
         let (hooks, hook_warnings) = crate::setup::hooks(&loaded, &library)?;
+        for plugin in &loaded.plugins {
+            // A hook or a server that needs it says so itself.
+            let _ = std::fs::create_dir_all(&plugin.data);
+        }
         let (folders, settings, env) = (place.folders()?, Rc::new(loaded.settings), &place.env);
         let models = Models::new(Rc::clone(&settings), env.clone());
         models.get(flags, None).map_err(Error::usage)?;
@@ -163,6 +167,12 @@ impl Parts {
         }
         check_review(&settings, flags, &models, &library).map_err(Error::usage)?;
         let mode = mode_of(flags, &settings).map_err(Error::usage)?;
+        let wants_bypass = flags
+            .mode
+            .as_deref()
+            .map_or(settings.permissions.mode == Mode::Bypass, |mode| mode.parse() == Ok(Mode::Bypass));
+        let closed = settings.bypass_closed_by.iter().filter(|_| wants_bypass);
+        let closed = closed.map(|by| format!("the mode is `auto`, since {} forbids `bypass`", by.display())).collect();
         let commands = Rc::new(Commands::new(Rc::clone(store), settings, env.clone(), folders));
         let permissions = Permissions::new(Rc::clone(&commands), env, rules)?;
         let exposed = Vec::from_iter(permissions.exposed_store(env, mode));
@@ -170,7 +180,7 @@ impl Parts {
             permissions: Rc::new(permissions),
             hooks: Rc::new(HookRunner::new(Rc::clone(&commands), hooks)),
             roles: Rc::new(Roles { library: Rc::new(library), models: Rc::new(models) }),
-            warnings: [loaded.warnings, rule_warnings, hook_warnings, library_warnings, exposed].concat(),
+            warnings: [loaded.warnings, rule_warnings, hook_warnings, library_warnings, closed, exposed].concat(),
             commands,
         })
     }

@@ -1,13 +1,13 @@
 //! Where a command runs: its environment, its project, and the project's store and settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use keepon_commands::Folders;
 use keepon_git::Project;
 use keepon_mcp::ServerConfig;
-use keepon_settings::{Env, Loaded, ProjectFiles, Trust};
-use keepon_skills::Sources;
+use keepon_settings::{Env, Extras, Loaded, MANAGED_FOLDER, ProjectFiles, Trust};
+use keepon_skills::{Library, Sources};
 use keepon_store::{Session, Store, SystemClock};
 use keepon_undo::History;
 
@@ -56,16 +56,31 @@ impl Place {
 
     /// The MCP servers that the settings name, and a warning for each entry that is wrong.
     pub fn mcp_servers(&self, loaded: &Loaded) -> (Vec<ServerConfig>, Vec<String>) {
-        keepon_mcp::configure(&loaded.mcp, &|name| self.env.get(name).map(String::from))
+        let (env, variables) = (self.env.with(&loaded.settings.env), loaded.settings.variables());
+        let look_up = |name: &str| match name {
+            "CLAUDE_PROJECT_DIR" => Some(self.project.checkout.to_string_lossy().into()),
+            name => env.get(name).map(String::from),
+        };
+        let (servers, warnings) = keepon_mcp::configure(&loaded.mcp, &look_up);
+        (servers.into_iter().map(|server| server.with_variables(&variables)).collect(), warnings)
     }
 
     /// Where instructions, skills and roles are, but for those of plugins.
     pub(crate) fn sources(&self) -> Result<Sources, Error> {
-        Ok(Sources { start: self.cwd.clone(), ..Sources::new(&self.env.home()?, &self.project.checkout) })
+        Ok(Sources {
+            start: self.start().into(),
+            claude: self.env.claude_dir()?,
+            managed: Some(MANAGED_FOLDER.into()),
+            ..Sources::new(&self.env.home()?, &self.project.checkout)
+        })
+    }
+
+    fn start(&self) -> &Path {
+        if self.cwd.starts_with(&self.project.checkout) { &self.cwd } else { &self.project.checkout }
     }
 
     pub fn files(&self) -> ProjectFiles<'_> {
-        ProjectFiles { checkout: &self.project.checkout, main: self.project.main() }
+        ProjectFiles { checkout: &self.project.checkout, main: self.project.main(), start: self.start() }
     }
 
     /// A session goes on where it began, wherever in the project it is resumed from.
@@ -86,7 +101,15 @@ impl Place {
             true => Trust::All,
             false => Trust::Digest(store.project_fact::<Option<String>>(TRUST)?.flatten()),
         };
-        Ok(keepon_settings::load(&self.env, self.files(), trust)?)
+        self.settings_with(trust)
+    }
+
+    pub fn settings_with(&self, trust: Trust) -> Result<Loaded, Error> {
+        let roles = self.sources().map(|sources| Library::project_roles(&sources)).unwrap_or_default();
+        let roles: Vec<_> =
+            roles.into_iter().filter(|role| !role.hooks.is_null()).map(|role| (role.path, role.hooks)).collect();
+        let extras = Extras { managed: Some(Path::new(MANAGED_FOLDER)), roles: &roles };
+        Ok(keepon_settings::load_with(&self.env, self.files(), trust, extras)?)
     }
 
     /// The session with this id or the start of it, else the one that has a host, else the newest.

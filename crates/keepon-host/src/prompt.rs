@@ -32,7 +32,14 @@ pub(crate) struct Prompter {
 
 impl Prompter {
     pub fn new(library: Rc<Library>, servers: Vec<Instructions>, config: PathBuf) -> Self {
-        Self { library, servers, config, glance: RefCell::default(), warned: RefCell::default(), review_rules: OnceCell::new() }
+        Self {
+            library,
+            servers,
+            config,
+            glance: RefCell::default(),
+            warned: RefCell::default(),
+            review_rules: OnceCell::new(),
+        }
     }
 
     /// Looks at the project folder for an agent that is about to get its prompt, since composing cannot wait for git.

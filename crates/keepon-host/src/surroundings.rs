@@ -31,7 +31,10 @@ pub(crate) struct HostSurroundings {
 impl Surroundings for HostSurroundings {
     async fn prepare(&self, agent: &Agent) -> Result<(), Halt> {
         let store = &self.team.store;
-        if matches!(agent.kind, Kind::Lead | Kind::Firing) && agent.phase == Phase::Idle && store.last_entry(agent.id)? == 0 {
+        if matches!(agent.kind, Kind::Lead | Kind::Firing)
+            && agent.phase == Phase::Idle
+            && store.last_entry(agent.id)? == 0
+        {
             Box::pin(self.prompter.look_around(&self.team.commands)).await;
         }
         if let Some(most) = self.prompter.library.role(&agent.profile.role).and_then(|role| role.max_turns) {

@@ -61,7 +61,8 @@ pub(crate) fn environment(commands: &Commands, agent: &Agent, glance: &str) -> R
     // In UTC, since finding the local zone would delay the first request.
     let now = jiff::Timestamp::from_millisecond(commands.store.now()).unwrap_or_default();
     let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
-    let limits = if agent.kind == Kind::Reviewer { String::new() } else { limits(commands, commands.mode(&agent.session)?) };
+    let limits =
+        if agent.kind == Kind::Reviewer { String::new() } else { limits(commands, commands.mode(&agent.session)?) };
     Ok(format!("# Environment\n{label}: {folder} ({git}){more}\nSystem: {system}\nYou started on {date}.\n{limits}"))
 }
 

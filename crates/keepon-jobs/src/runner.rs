@@ -51,13 +51,19 @@ pub fn raise_open_files_limit() {
 #[derive(Debug)]
 pub struct Runner {
     hidden_variables: Vec<String>,
+    variables: Vec<(String, String)>,
     spares: Mutex<Vec<UnixStream>>,
 }
 
 impl Runner {
     /// Neither supervisors nor commands get the `hidden_variables`.
     pub fn new(hidden_variables: Vec<String>) -> Runner {
-        Runner { hidden_variables, spares: Mutex::default() }
+        Runner { hidden_variables, variables: Vec::new(), spares: Mutex::default() }
+    }
+
+    /// Every command gets these. Unlike a spec's they are written nowhere, so they may hold secrets.
+    pub fn with_variables(self, variables: impl IntoIterator<Item = (String, String)>) -> Runner {
+        Runner { variables: variables.into_iter().collect(), ..self }
     }
 
     /// Runs the job in `dir`, or collects it if it was started before. Dropping the future leaves it running.
@@ -89,7 +95,7 @@ impl Runner {
     fn spawn(&self) -> io::Result<UnixStream> {
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = tokio::process::Command::new(platform::this_program()?);
-        command.arg0("keepon").arg(FLAG).envs(UNATTENDED);
+        command.arg0("keepon").arg(FLAG).envs(self.variables.iter().cloned()).envs(UNATTENDED);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         for name in &self.hidden_variables {
             command.env_remove(name);

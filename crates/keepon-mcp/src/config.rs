@@ -34,6 +34,16 @@ pub struct Program {
     pub env: Vec<(String, String)>,
 }
 
+impl ServerConfig {
+    /// Its program gets these too, where its own `env` has no other value.
+    pub fn with_variables(mut self, variables: &BTreeMap<String, String>) -> Self {
+        if let Transport::Stdio(program) = &mut self.transport {
+            program.env.splice(..0, variables.clone());
+        }
+        self
+    }
+}
+
 /// Leaves out all that may hold a secret.
 impl fmt::Debug for ServerConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

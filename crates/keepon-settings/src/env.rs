@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::{Error, variables};
+
+/// Where an organisation puts its files for Claude Code.
+pub const MANAGED_FOLDER: &str =
+    if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
 
 /// It has no `Debug`, since it holds keys.
 #[derive(Clone, Default)]
@@ -31,7 +35,7 @@ impl Env {
     }
 
     /// A copy in which these variables win.
-    pub(crate) fn with(&self, more: &BTreeMap<String, String>) -> Self {
+    pub fn with(&self, more: &BTreeMap<String, String>) -> Self {
         self.iter().chain(more.iter().map(|(name, value)| (name.as_ref(), value.as_ref()))).collect()
     }
 
@@ -41,6 +45,21 @@ impl Env {
 
     pub fn home(&self) -> Result<PathBuf, Error> {
         self.absolute("HOME").ok_or(Error::NoHome)
+    }
+
+    /// Claude Code's personal folder.
+    pub fn claude_dir(&self) -> Result<PathBuf, Error> {
+        let Some(given) = self.get("CLAUDE_CONFIG_DIR").map(Path::new) else { return Ok(self.home()?.join(".claude")) };
+        match given.strip_prefix("~") {
+            Ok(rest) => Ok(self.home()?.join(rest)),
+            Err(_) => std::path::absolute(given).map_err(|error| Error::file(given, error)),
+        }
+    }
+
+    /// The file in which Claude Code keeps MCP servers.
+    pub(crate) fn claude_state(&self) -> Result<PathBuf, Error> {
+        let folder = if self.get("CLAUDE_CONFIG_DIR").is_some() { self.claude_dir() } else { self.home() };
+        Ok(folder?.join(".claude.json"))
     }
 
     pub fn config_dir(&self) -> Result<PathBuf, Error> {

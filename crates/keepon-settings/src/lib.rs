@@ -8,23 +8,30 @@ mod claude;
 mod env;
 mod error;
 mod file;
+mod layer;
 mod load;
 mod mode;
 mod naming;
+mod plugins;
 mod project;
 mod resolve;
+mod server_pattern;
+mod servers;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod trust;
 mod variables;
+mod vetting;
 
 pub use ambient::Ambient;
 pub use check::{check_agent_name, schema};
-pub use env::Env;
+pub use env::{Env, MANAGED_FOLDER};
 pub use error::Error;
-pub use load::{Loaded, RuleKind, RuleText, load, roster};
+pub use layer::{RuleKind, RuleText};
+pub use load::{Extras, Loaded, load, load_with, roster};
 pub use mode::Mode;
+pub use plugins::Plugin;
 pub use project::ProjectFiles;
 pub use settings::{
     Jobs, Limits, Member, ModelSettings, Permissions, PriceSettings, ProviderSettings, Recovery, Settings, Team,

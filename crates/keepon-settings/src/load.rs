@@ -1,4 +1,4 @@
-//! Lays the user's and the project's files over each other.
+//! Lays the person's, the project's and the organisation's files over each other.
 
 use std::path::{Path, PathBuf};
 
@@ -6,140 +6,111 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::check::read_checked;
+use crate::error::printable;
+use crate::layer::{Layer, Origin, combine};
 use crate::project::PROJECT_CONFIG;
-use crate::trust::Gate;
-use crate::variables::{SWITCHES, is_on};
-use crate::{Ambient, Env, Error, Gated, Member, ProjectFiles, Settings, Trust, claude};
+use crate::servers::Servers;
+use crate::variables::SWITCHES;
+use crate::vetting::vet;
+use crate::{Ambient, Env, Error, Gated, Member, Plugin, ProjectFiles, RuleKind, RuleText, Settings, Trust, plugins};
 
-const PROJECT_SERVERS: &str = ".mcp.json";
-const CLAUDE_SETTINGS: &str = ".claude/settings.json";
-const CLAUDE_LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Loaded {
     /// The paths in `permissions.writable` are absolute.
     pub settings: Settings,
+    /// The settings files that are there.
+    pub files: Vec<PathBuf>,
     pub rules: Vec<RuleText>,
     /// Each file's `hooks` object, as written.
     pub hooks: Vec<(PathBuf, Value)>,
     /// Each `mcpServers` object. A later one wins.
     pub mcp: Vec<(PathBuf, Value)>,
+    pub plugins: Vec<Plugin>,
+    /// The project's roles whose hooks await trust.
+    pub untrusted_roles: Vec<PathBuf>,
+    /// The files that switch off the hooks of the person's own roles, and those of the project's.
+    pub role_hooks_off: (Option<PathBuf>, Option<PathBuf>),
     pub gated: Gated,
+    /// For each start: what is broken or awaits trust, and guards that will not hold.
     pub warnings: Vec<String>,
+    /// For `doctor`: all else that is not used, with the reason.
+    pub unused: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RuleKind {
-    Allow,
-    Ask,
-    Deny,
-}
-
-/// A permission rule that is not parsed yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RuleText {
-    pub kind: RuleKind,
-    pub text: String,
-    pub file: PathBuf,
-    /// What a leading `/` in a path is relative to.
-    pub base: PathBuf,
-}
-
-/// One file, in the shape of keepon's settings.
-struct Layer {
-    file: PathBuf,
-    base: PathBuf,
-    content: Value,
-    curbs: claude::Curbs,
-    access: claude::Access,
-}
-
-impl Layer {
-    fn own(base: &Path, file: PathBuf) -> Result<Self, Error> {
-        let (curbs, access) = Default::default();
-        Ok(Self { content: read_checked(&file)?, file, base: base.into(), curbs, access })
-    }
-
-    fn claude(base: &Path, file: PathBuf) -> Result<Self, Error> {
-        let (content, curbs, access) = claude::settings(&file)?;
-        Ok(Self { file, base: base.into(), content, curbs, access })
-    }
-
-    /// `heeded` says whether what Claude Code's file has on the provider counts.
-    fn has_key_command(&self, heeded: bool) -> bool {
-        let mut providers = self.content["providers"].as_object().into_iter().flatten();
-        providers.any(|(_, provider)| provider["key_command"].is_string())
-            || heeded && (self.access.api_key_helper.is_some() || self.access.aws_credential_export.is_some())
-    }
-
-    fn rules(&self) -> impl Iterator<Item = RuleText> {
-        let lists = [(RuleKind::Allow, "allow"), (RuleKind::Ask, "ask"), (RuleKind::Deny, "deny")];
-        lists.into_iter().flat_map(move |(kind, key)| {
-            let texts = self.content["permissions"][key].as_array().into_iter().flatten().filter_map(Value::as_str);
-            texts.map(move |text| RuleText {
-                kind,
-                text: text.into(),
-                file: self.file.clone(),
-                base: self.base.clone(),
-            })
-        })
-    }
+/// What counts beside the settings files of the person and the project.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    /// The folder of an organisation's files.
+    pub managed: Option<&'a Path>,
+    /// The project's roles that have hooks, which need trust like any others.
+    pub roles: &'a [(PathBuf, Value)],
 }
 
 pub fn load(env: &Env, files: ProjectFiles, trust: Trust) -> Result<Loaded, Error> {
-    let home = env.home().ok();
+    load_with(env, files, trust, Extras::default())
+}
+
+pub fn load_with(env: &Env, files: ProjectFiles, trust: Trust, extras: Extras) -> Result<Loaded, Error> {
     let mut loaded = Loaded::default();
-    let (config, personal) = (env.config_dir()?, home.as_ref().map(|home| home.join(".claude")));
-    let mut layers = vec![Layer::own(&config, config.join("config.json"))?];
-    layers.extend(personal.map(|folder| Layer::claude(&folder, folder.join("settings.json"))).transpose()?);
-    let own = combine(&layers)?.permissions;
+    let mut layers = read_layers(env, files, extras.managed)?;
+    let mut servers = Servers::read(env, files, extras.managed, &layers, &mut loaded.warnings);
+    let vetted = vet(&mut layers, &mut servers, files, extras.roles, &trust)?;
+    (loaded.gated, loaded.untrusted_roles) = (vetted.gated, vetted.untrusted_roles);
+    loaded.warnings.splice(..0, vetted.warnings);
 
-    let mut gate = Gate::default();
-    let mut project = Vec::new();
-    for name in [PROJECT_CONFIG, CLAUDE_SETTINGS, CLAUDE_LOCAL_SETTINGS] {
-        // In the home folder, the project's file is the personal one.
-        let file = files.find(name);
-        if layers.iter().all(|layer| layer.file != file) {
-            let layer = if name == PROJECT_CONFIG { Layer::own } else { Layer::claude }(files.checkout, file)?;
-            gate.access(name, &layer.access);
-            project.push((gate.sift(name, &layer.content, &own), layer));
-        }
-    }
-    let mut shared = loaded.or_warn(claude::project_servers(&files.find(PROJECT_SERVERS)));
-    for layer in layers.iter().chain(project.iter().map(|(_, layer)| layer)) {
-        shared.retain(|name, _| !layer.curbs.servers_off.contains(name));
-    }
-    gate.servers(PROJECT_SERVERS, &shared);
-    let (gated, trusted, warning) = gate.close(&trust);
-    let access_is_trusted = gated.trusted;
-    loaded.gated = gated;
-    loaded.warnings.extend(warning);
-
-    let personal_files = layers.len();
-    layers.extend(project.into_iter().map(|(content, layer)| if trusted { layer } else { Layer { content, ..layer } }));
-    // A project's files cannot turn off the person's own hooks, which may be guards.
-    if let Some(place) = layers.iter().position(|layer| layer.curbs.hooks_off == Some(true)) {
-        let silenced = layers[place.min(personal_files)..].iter_mut().filter(|layer| layer.curbs.hooks_off.is_some());
-        silenced.for_each(|layer| layer.content["hooks"] = json!({}));
-    }
+    loaded.plugins = plugins::enabled(env, files, &layers, &mut loaded.warnings, &mut loaded.unused);
+    loaded.silence_hooks(&mut layers);
     loaded.settings = combine(&layers)?;
-    let (heeded, ignored) = layers.split_at(if access_is_trusted { layers.len() } else { personal_files });
     // The person's own command must not pick up a program or a module from a project that they have only cloned.
-    let folder = match layers.iter().enumerate().rfind(|(place, layer)| layer.has_key_command(*place < heeded.len())) {
-        Some((place, _)) if place >= personal_files => Some(files.checkout.into()),
-        Some(_) => home.clone(),
-        None => None,
-    };
-    loaded.settings.ambient = Ambient { folder, ..ambient(env, heeded, ignored) };
-    layers.into_iter().for_each(|layer| loaded.take(layer));
+    let asks = layers.iter().rfind(|layer| layer.has_key_command());
+    let folder =
+        asks.and_then(|layer| if layer.is_the_projects() { Some(files.checkout.into()) } else { env.home().ok() });
+    loaded.settings.ambient =
+        Ambient { folder, cloud_awaits_trust: vetted.cloud_awaits_trust, ..ambient(env, &layers) };
+    loaded.mcp = servers.in_use(&loaded.plugins, &layers, &mut loaded.unused);
+    let only_managed = layers.iter().find(|layer| layer.origin == Origin::Managed && layer.curbs.only_managed_rules);
+    let only_managed = only_managed.map(|layer| layer.file.clone());
+    layers.into_iter().for_each(|layer| loaded.take(layer, only_managed.as_deref()));
+    loaded.sift_variables();
     for path in &mut loaded.settings.permissions.writable {
         *path = match path.strip_prefix("~") {
             Ok(rest) => env.home()?.join(rest),
             Err(_) => files.checkout.join(&*path),
         };
     }
-    loaded.gather_servers(home.as_deref(), files, if trusted { shared.into() } else { json!({}) });
+    loaded.warnings.iter_mut().chain(&mut loaded.unused).for_each(|line| *line = printable(line));
     Ok(loaded)
+}
+
+/// A later one wins.
+fn read_layers(env: &Env, files: ProjectFiles, managed: Option<&Path>) -> Result<Vec<Layer>, Error> {
+    let config = env.config_dir()?;
+    let mut layers = vec![Layer::own(Origin::Personal, &config, config.join("config.json"))?];
+    if let Ok(folder) = env.claude_dir() {
+        layers.push(Layer::claude(Origin::Personal, &folder, folder.join("settings.json"))?);
+    }
+    layers.push(Layer::own(Origin::Project, files.checkout, files.find(PROJECT_CONFIG))?);
+    let top = CLAUDE_SETTINGS.map(|name| (Origin::Project, files.checkout, files.find(name)));
+    let below = CLAUDE_SETTINGS.map(|name| (Origin::Folder, files.start, files.start.join(name)));
+    for (origin, base, file) in top.into_iter().chain(below.into_iter().filter(|_| files.start != files.checkout)) {
+        // In the home folder, the project's file is the personal one.
+        if layers.iter().all(|layer| layer.file != file) {
+            layers.push(Layer::claude(origin, base, file)?);
+        }
+    }
+    if let Some(folder) = managed {
+        let parts = folder.join("managed-settings.d").read_dir().into_iter().flatten().flatten();
+        let is_shown = |part: &std::fs::DirEntry| !part.file_name().as_encoded_bytes().starts_with(b".");
+        let mut parts: Vec<_> = parts.filter(is_shown).map(|part| part.path()).collect();
+        parts.retain(|part| part.extension().is_some_and(|extension| extension == "json"));
+        parts.sort();
+        for file in [folder.join("managed-settings.json")].into_iter().chain(parts) {
+            layers.push(Layer::claude(Origin::Managed, files.checkout, file)?);
+        }
+    }
+    Ok(layers)
 }
 
 /// Reads `agents` again. The project's list replaces the user's.
@@ -153,49 +124,92 @@ pub fn roster(env: &Env, files: ProjectFiles) -> Result<Vec<Member>, Error> {
 }
 
 impl Loaded {
-    fn take(&mut self, layer: Layer) {
-        self.rules.extend(layer.rules());
-        if let Some(mode) = layer.curbs.mode.filter(|mode| *mode < self.settings.permissions.mode) {
-            self.settings.permissions.mode = mode;
-            let file = layer.file.display();
+    /// A file switches off the hooks of its own rank and below: a project's cannot reach the person's guards.
+    fn silence_hooks(&mut self, layers: &mut [Layer]) {
+        let rank = |layer: &Layer| match layer.origin {
+            Origin::Project | Origin::Folder => 0,
+            Origin::Personal => 1,
+            Origin::Managed => 2,
+        };
+        let reach = |layer: &Layer| match layer.curbs.hooks_off {
+            Some(true) => Some(rank(layer)),
+            _ => (layer.origin == Origin::Managed && layer.curbs.only_managed_hooks).then_some(1),
+        };
+        let strongest = layers.iter().filter_map(|layer| Some((reach(layer)?, layer.file.clone()))).max();
+        let Some((reach, by)) = strongest else { return };
+        let mut off = Vec::new();
+        for layer in layers.iter_mut().filter(|layer| layer.curbs.hooks_off.is_some() && rank(layer) <= reach) {
+            off.extend(is_filled(&layer.content["hooks"]).then(|| layer.file.clone()));
+            layer.content["hooks"] = json!({});
+        }
+        for plugin in self.plugins.iter_mut().filter(|plugin| reach > 0 || plugin.is_the_projects) {
+            if !(plugin.is_managed && reach < 2) {
+                off.extend(plugin.hooks.drain(..).map(|(file, _)| file));
+            }
+        }
+        self.unused.extend(
+            off.iter().map(|file| format!("the hooks in {}: {} switches them off", file.display(), by.display())),
+        );
+        self.role_hooks_off = ((reach > 0).then(|| by.clone()), Some(by));
+    }
+
+    fn take(&mut self, layer: Layer, only_managed_rules: Option<&Path>) {
+        let (file, permissions) = (layer.file.display(), &mut self.settings.permissions);
+        self.files.extend(layer.file.exists().then(|| layer.file.clone()));
+        for rule in layer.rules() {
+            match only_managed_rules.filter(|_| rule.kind == RuleKind::Allow && layer.origin != Origin::Managed) {
+                Some(by) => {
+                    self.unused.push(format!("the rule {} in {file}: only {} may allow", rule.text, by.display()))
+                }
+                None => self.rules.push(rule),
+            }
+        }
+        if let Some(mode) = layer.curbs.mode.filter(|mode| *mode < permissions.mode) {
+            permissions.mode = mode;
             self.warnings.push(format!("defaultMode in {file} makes the mode `{mode}`, unless --mode gives another"));
+        } else if layer.curbs.mode.is_some_and(|mode| mode > permissions.mode) {
+            self.unused.push(format!("`defaultMode` in {file}: it can only make keepon's mode stricter"));
+        }
+        if layer.curbs.no_bypass {
+            self.settings.bypass_closed_by = Some(layer.file.clone());
+        }
+        if !layer.leftovers.guards.is_empty() {
+            let keys = layer.leftovers.guards.join("`, `");
+            self.warnings.push(format!("`{keys}` in {file} will not hold: keepon does not enforce it"));
+        }
+        if !layer.leftovers.others.is_empty() {
+            self.unused
+                .push(format!("`{}` in {file}: keepon has no such setting", layer.leftovers.others.join("`, `")));
         }
         if is_filled(&layer.content["hooks"]) {
             self.hooks.push((layer.file, layer.content["hooks"].clone()));
         }
     }
 
-    fn gather_servers(&mut self, home: Option<&Path>, files: ProjectFiles, shared: Value) {
-        self.mcp.push((files.find(PROJECT_SERVERS), shared));
-        if let Some(file) = home.map(|home| home.join(".claude.json")) {
-            let (personal, local) = self.or_warn(claude::personal_servers(&file, files.main));
-            self.mcp.insert(0, (file.clone(), personal.into()));
-            self.mcp.push((file, local.into()));
-        }
-        self.mcp.retain(|(_, servers)| is_filled(servers));
-    }
-
-    /// A list of servers shuts nothing, so the run can go on without a broken one.
-    fn or_warn<T: Default>(&mut self, servers: Result<T, Error>) -> T {
-        servers.unwrap_or_else(|error| {
-            self.warnings.push(format!("{error}; its MCP servers are left out"));
-            T::default()
-        })
+    fn sift_variables(&mut self) {
+        let keys = self.settings.key_variables();
+        self.settings.env.retain(|name, value| {
+            let is_usable = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+            if !is_usable {
+                self.warnings.push(format!("{name:?} in `env` is skipped: no variable can have that name or value"));
+            } else if keys.contains(name) {
+                self.unused.push(format!("{name} in `env`, for commands: they never get a provider's key"));
+            } else if name.to_ascii_uppercase().ends_with("_PROXY") {
+                self.unused.push(format!("{name} in `env`, for keepon's own requests: export it where keepon starts"));
+            }
+            is_usable
+        });
     }
 }
 
 /// A later file wins.
-fn ambient(env: &Env, heeded: &[Layer], ignored: &[Layer]) -> Ambient {
-    let accesses = || heeded.iter().map(|layer| &layer.access);
+fn ambient(env: &Env, layers: &[Layer]) -> Ambient {
+    let accesses = || layers.iter().map(|layer| &layer.access);
     let variables = accesses().flat_map(|access| access.variables.clone()).collect();
     let env = env.with(&variables);
-    let chooses_a_cloud = |layer: &Layer| {
-        SWITCHES.iter().any(|(switch, _)| layer.access.variables.get(*switch).is_some_and(|value| is_on(value)))
-    };
     Ambient {
         api_key_helper: accesses().rev().find_map(|access| access.api_key_helper.clone()),
         aws_credential_export: accesses().rev().find_map(|access| access.aws_credential_export.clone()),
-        cloud_awaits_trust: ignored.iter().any(chooses_a_cloud),
         bedrock_is_on: SWITCHES.iter().any(|(switch, cloud)| *cloud == Some("bedrock") && env.is_on(switch)),
         variables,
         ..Ambient::default()
@@ -204,28 +218,4 @@ fn ambient(env: &Env, heeded: &[Layer], ignored: &[Layer]) -> Ambient {
 
 fn is_filled(object: &Value) -> bool {
     object.as_object().is_some_and(|object| !object.is_empty())
-}
-
-fn combine(layers: &[Layer]) -> Result<Settings, Error> {
-    let mut merged = json!({});
-    let mut settings = Settings::default();
-    for layer in layers {
-        merge(&mut merged, &layer.content, false);
-        settings = Settings::deserialize(&merged).map_err(|error| Error::file(&layer.file, error))?;
-    }
-    Ok(settings)
-}
-
-/// Objects merge by key. Lists under `permissions` and `hooks` add up, and others are replaced.
-fn merge(under: &mut Value, over: &Value, lists_add: bool) {
-    match (under, over) {
-        (Value::Object(under), Value::Object(over)) => {
-            for (key, value) in over {
-                let lists_add = lists_add || key == "permissions" || key == "hooks";
-                merge(under.entry(key).or_insert(Value::Null), value, lists_add);
-            }
-        }
-        (Value::Array(under), Value::Array(over)) if lists_add => under.extend_from_slice(over),
-        (under, over) => *under = over.clone(),
-    }
 }

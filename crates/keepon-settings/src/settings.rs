@@ -41,11 +41,22 @@ pub struct Settings {
     pub permissions: Permissions,
     /// Hooks in Claude Code's format, by event.
     pub hooks: Map<String, Value>,
+    /// Variables for commands, hooks and MCP servers.
+    pub env: BTreeMap<String, String>,
     #[serde(skip)]
     pub ambient: Ambient,
+    /// The file whose `disableBypassPermissionsMode` makes `auto` the loosest mode.
+    #[serde(skip)]
+    pub bypass_closed_by: Option<PathBuf>,
 }
 
 impl Settings {
+    /// `env`, less the providers' keys.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let keys = self.key_variables();
+        self.env.clone().into_iter().filter(|(name, _)| !keys.contains(name)).collect()
+    }
+
     /// Takes note of `--model`. A cloud that it names gets Claude's short names too, and has its keys hidden.
     pub fn start_with(&mut self, model: Option<&str>) {
         self.ambient.flagged = model.and_then(|name| Some(name.trim().split_once('/')?.0.into()));
@@ -77,7 +88,9 @@ impl Default for Settings {
             team: Team::default(),
             permissions: Permissions::default(),
             hooks: Map::new(),
+            env: BTreeMap::new(),
             ambient: Ambient::default(),
+            bypass_closed_by: None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Files in a scratch home and project go in; settings or a message come out.
 
+mod moving_in;
 mod providers;
 
 use std::path::{Path, PathBuf};
@@ -243,7 +244,11 @@ fn a_linked_worktree_has_its_own_files_and_the_main_checkouts_others() {
         (CLAUDE, &deny("Bash(b)")),
         ("linked/.claude/settings.json", &deny("Bash(c)")),
     ]);
-    let files = ProjectFiles { checkout: &scratch.path("linked"), main: &scratch.path("project") };
+    let files = ProjectFiles {
+        checkout: &scratch.path("linked"),
+        main: &scratch.path("project"),
+        start: &scratch.path("linked"),
+    };
     let rules = load(&scratch.env(), files, Trust::All).unwrap().rules;
     assert!(rules.iter().map(|rule| rule.text.as_str()).eq(["Bash(a)", "Bash(c)"]));
     assert!(rules.iter().all(|rule| rule.base == files.checkout));

@@ -10,11 +10,14 @@ use crate::error::printable;
 use crate::variables::{holds_a_key, named_in};
 use crate::{Mode, Permissions};
 
+/// Between the digests that are stored together.
+const JOINT: &str = "+";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trust {
     /// `--trust`.
     All,
-    /// What `keepon trust` stored, if it has run.
+    /// What `keepon trust` stored, if it has run: the digest of the project's top, then those of subfolders.
     Digest(Option<String>),
 }
 
@@ -27,11 +30,23 @@ pub struct Gated {
     pub trusted: bool,
 }
 
+impl Gated {
+    /// The new digest keeps the trust that was given in other subfolders.
+    pub(crate) fn with_folder(self, folder: Self, trust: &Trust) -> Self {
+        let stored = if let Trust::Digest(Some(stored)) = trust { stored.as_str() } else { "" };
+        let mut folders: BTreeSet<_> = stored.split(JOINT).skip(1).collect();
+        folders.extend((!folder.items.is_empty()).then_some(&*folder.digest));
+        let digest = Vec::from_iter([&*self.digest].into_iter().chain(folders)).join(JOINT);
+        Self { items: [self.items, folder.items].concat(), digest, trusted: self.trusted && folder.trusted }
+    }
+}
+
 /// Collects the gated parts of each of the project's files.
 #[derive(Default)]
 pub(crate) struct Gate {
     parts: Parts,
-    /// What Claude Code's files say of the provider. Trust from a version that did not read it covers all the rest.
+    /// The provider in Claude Code's files, `env`, plugins and roles. Trust from a version that did not read these
+    /// covers all the rest.
     access: Parts,
 }
 
@@ -92,8 +107,31 @@ impl Gate {
         }
     }
 
+    /// Those that `access` has are shown there.
+    pub(crate) fn variables(&mut self, file: &str, env: &Value, access: &Access) {
+        for (name, value) in
+            env.as_object().into_iter().flatten().filter(|(name, _)| !access.variables.contains_key(*name))
+        {
+            let is_secret =
+                name.to_uppercase().split('_').any(|word| ["KEY", "TOKEN", "SECRET", "PASSWORD"].contains(&word));
+            let value = if is_secret || holds_a_key(name) { masked(&value.to_string()).into() } else { value.clone() };
+            self.access.note(file, "env", format!("set {name} for commands"), value);
+        }
+    }
+
+    /// To switch one off counts too, since it may be a guard of the person's.
+    pub(crate) fn plugins<'a>(&mut self, file: &str, entries: impl Iterator<Item = &'a (String, bool)>) {
+        for (id, is_on) in entries {
+            self.access.note(file, "plugins", format!("switch the plugin {id} on or off"), json!(is_on));
+        }
+    }
+
+    pub(crate) fn role(&mut self, file: &str, hooks: &Value) {
+        self.access.note(file, "hooks", "run hooks for this role".into(), hooks.clone());
+    }
+
     /// The outcome, whether all but the access is trusted, and the line that says what is ignored.
-    pub(crate) fn close(self, trust: &Trust) -> (Gated, bool, Option<String>) {
+    pub(crate) fn close(self, trust: &Trust, is_subfolder: bool) -> (Gated, bool, Option<String>) {
         let Self { mut parts, access } = self;
         let earlier = parts.digest();
         parts.items.extend(access.items);
@@ -101,8 +139,14 @@ impl Gate {
         let (trusted, mostly, why) = match trust {
             Trust::All => (true, true, ""),
             Trust::Digest(None) => (false, false, "this project is not trusted"),
+            Trust::Digest(Some(stored)) if is_subfolder => (
+                stored.split(JOINT).skip(1).any(|stored| stored == digest),
+                false,
+                "this folder's settings are not trusted",
+            ),
             Trust::Digest(Some(stored)) => {
-                (*stored == digest, *stored == earlier, "this project's settings changed since it was trusted")
+                let stored = stored.split(JOINT).next().unwrap_or_default();
+                (stored == digest, stored == earlier, "this project's settings changed since it was trusted")
             }
         };
         let trusted = trusted || parts.items.is_empty();

@@ -17,7 +17,7 @@ pub struct Instruction {
     pub text: String,
 }
 
-/// The personal instructions, then those of each folder from the top of the file system down to the start; and warnings.
+/// The organisation's and the personal instructions, then those of each folder from the top of the file system down to the start; and warnings.
 pub fn instructions(sources: &Sources, config_dir: &Path) -> (Vec<Instruction>, Vec<String>) {
     let Sources { home, claude, project: project_root, start: cwd, .. } = sources;
     let mut reader = Reader { home: Some(home), ..Reader::default() };
@@ -27,7 +27,8 @@ pub fn instructions(sources: &Sources, config_dir: &Path) -> (Vec<Instruction>, 
     let shared = find(claude, "CLAUDE.md")
         .or_else(|| find(claude, "AGENTS.md"))
         .or_else(|| find(&home.join(".codex"), "AGENTS.md"));
-    for path in shared.into_iter().chain(find(config_dir, "AGENTS.md")) {
+    let managed = sources.managed.as_ref().and_then(|folder| find(folder, "CLAUDE.md"));
+    for path in managed.into_iter().chain(shared).chain(find(config_dir, "AGENTS.md")) {
         reader.add(&path, anywhere, 0, disk::read);
     }
     reader.add_rules(claude, anywhere);

@@ -7,6 +7,8 @@ pub struct Sources {
     pub home: PathBuf,
     /// Claude Code's personal folder.
     pub claude: PathBuf,
+    /// The folder of an organisation's files.
+    pub managed: Option<PathBuf>,
     pub project: PathBuf,
     /// Where the run starts.
     pub start: PathBuf,
@@ -28,7 +30,7 @@ impl Sources {
     /// With the usual personal folder, no plugins, and a start at the top of the project.
     pub fn new(home: &Path, project: &Path) -> Self {
         let (claude, start) = (home.join(".claude"), project.into());
-        Self { home: home.into(), claude, project: project.into(), start, plugins: Vec::new() }
+        Self { home: home.into(), claude, managed: None, project: project.into(), start, plugins: Vec::new() }
     }
 
     /// From the start up to the top of the project.

@@ -65,7 +65,7 @@ fn reads_front_matter_as_people_write_it() {
 
 #[test]
 fn a_broken_file_earns_one_line() {
-    let deep = format!("---\na: {}{}\n---\n", "[".repeat(9000), "]".repeat(9000));
+    let deep = format!("---\nname: {}{}\n---\n", "[".repeat(9000), "]".repeat(9000));
     let aliases: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(8))).collect();
     for (text, cause) in [
         ("---\nname: [\n---\n", "YAML"),
@@ -75,7 +75,7 @@ fn a_broken_file_earns_one_line() {
         ("---\nuser-invocable: perhaps\n---\n", "true or false"),
         ("-\0-\0-\0", "UTF-8"),
         (&deep, "YAML"),
-        (&format!("---\na0: &a0 x\n{aliases}---\n"), "YAML"),
+        (&format!("---\na0: &a0 x\n{aliases}name: *a11\n---\n"), "YAML"),
         (&"x".repeat(2 << 20), "KiB"),
     ] {
         let tree = Tree::new(&[(SKILL, text), ("repo/.claude/commands/fine.md", "Fine.")]);
@@ -105,7 +105,10 @@ fn the_right_one_of_two_wins() {
     assert!(!library.prompt_section().contains("push") && library.prompt_section().contains("- scout: d"));
     let scout = library.role("Scout").unwrap();
     assert_eq!((&*scout.prompt, scout.tools.as_ref().unwrap().join("|")), ("Look.", "Read|Bash(git log:*)".into()));
-    assert!(warnings.len() == 1 && warnings[0].contains("`name`"));
+    assert_eq!(warnings, [""; 0]);
+    for part in ["nameless.md", SKILL, "commands/ship.md", "agents/a.md"] {
+        assert!(library.unused().iter().any(|line| line.contains(&format!("{part} is left out"))), "{part}");
+    }
     assert!(library.expand("nope", "").unwrap_err().to_string().ends_with("git:push, ship"));
 }
 
@@ -192,4 +195,30 @@ fn notes_come_back() {
     assert_eq!((found.len(), dir.read_dir().unwrap().count()), (5, 5));
     assert!(found.iter().all(|note| note.description == "Say: \"x\" --- name: y"));
     assert!(remember(&dir, "..", "d", "c").is_err());
+}
+
+#[test]
+fn front_matter_need_not_be_yaml() {
+    let role = "---\ndescription: Sorts. Use when: x\n<example>\nuser: \"Sort: these\"\n</example>\ntools:\n- Read\n\
+                icon: [\nmaxTurns: 3\nmemory: user\nisolation: worktree\n---\nSort.";
+    let (library, warnings) = Tree::new(&[("repo/.claude/agents/sorter.md", &role.replace('\n', "\r\n"))]).library();
+    let role = library.role("sorter").unwrap();
+    assert_eq!(role.description, "Sorts. Use when: x <example> user: \"Sort: these\" </example>");
+    assert_eq!((role.tools.as_deref(), role.max_turns), (Some(&["Read".to_owned()][..]), Some(3)));
+    assert!(warnings[0].contains("`isolation`") && library.unused()[0].contains("`memory`"));
+}
+
+#[test]
+fn a_plugins_items_have_its_name_and_its_folder() {
+    let tree = Tree::new(&[
+        ("p/skills/tdd/SKILL.md", "Run ${CLAUDE_PLUGIN_ROOT}/t."),
+        ("p/a.md", "---\nname: scout\n---\nLook."),
+    ]);
+    let (skills, agents) = (vec![tree.at("p/skills"), tree.at("p/skills/tdd")], vec![tree.at("p/a.md")]);
+    let variables = vec![("CLAUDE_PLUGIN_ROOT".into(), "/p".into())];
+    let plugins = vec![Plugin { name: "p".into(), skills, agents, variables, ..Plugin::default() }];
+    let (library, _) = Library::discover(Sources { plugins, ..Sources::new(&tree.at("home"), &tree.at("repo")) });
+    assert_eq!((library.skills().len(), library.unused().len()), (1, 0));
+    assert!(["p:tdd", "tdd"].iter().all(|name| library.expand(name, "").unwrap().ends_with("Run /p/t.")));
+    assert_eq!(library.role("scout").unwrap().name, "p:scout");
 }

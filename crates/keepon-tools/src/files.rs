@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_commands::{Commands, Workplace, off_thread};
-use keepon_files::{Change, Content, Seen, relative};
+use keepon_files::{Cause, Change, Content, Seen, relative};
 use keepon_guard::{Disk, RealDisk};
 use keepon_model::{Image, ToolSpec};
 use keepon_store::{Agent, News, Output, Tx, refuse};
@@ -100,7 +100,18 @@ impl Tool for WriteFile {
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let WriteArgs { path, content } = call.args()?;
         let place = self.0.workplace(call.agent)?;
-        change(call, &place, &path, move |path, seen| keepon_files::plan_write(path, &content, seen)).await
+        let project = self.0.folders.project.clone();
+        change(call, &place, &path, move |path, seen| match keepon_files::plan_write(path, &content, seen) {
+            Err(refusal) if matches!(refusal.cause, Cause::Unseen) => {
+                // Taken first, so that a change while git answers is noticed.
+                let fingerprint = keepon_files::fingerprint(path).ok().flatten();
+                let known = fingerprint.filter(|_| project.has_committed(path)).ok_or(refusal)?;
+                let change = keepon_files::plan_write(path, &content, Some(&Seen::Whole(known)))?;
+                Ok(change.with_remark("You had not read it; `git diff` shows what it held."))
+            }
+            planned => planned,
+        })
+        .await
     }
 }
 

@@ -3,8 +3,6 @@
 use std::fmt::Display;
 
 use keepon_git::step::{Inspect, Repo};
-use keepon_guard::Rules;
-use keepon_hooks::Hooks;
 use keepon_host::Place;
 use keepon_settings::{Loaded, Settings, Trust};
 use keepon_store::Store;
@@ -45,6 +43,13 @@ impl Findings {
         }
     }
 
+    fn list(&mut self, name: &'static str, items: impl Iterator<Item = impl Display>) {
+        let items: Vec<_> = items.map(|item| item.to_string()).collect();
+        if !items.is_empty() {
+            self.add(name, Verdict::Ok, format!("{}: {}", items.len(), items.join(", ")));
+        }
+    }
+
     fn warn(&mut self, name: &'static str, warnings: &[String]) {
         warnings.iter().for_each(|warning| self.add(name, Verdict::Warning, warning));
     }
@@ -55,7 +60,7 @@ pub fn run(place: &Place, format: Format) -> Result<u8, Failure> {
     let store = place.store().map_err(Failure::from);
     let loaded = match &store {
         Ok(store) => place.settings(store, false).map_err(Failure::from),
-        Err(_) => keepon_settings::load(&place.env, place.files(), Trust::Digest(None)).map_err(Failure::from),
+        Err(_) => place.settings_with(Trust::Digest(None)).map_err(Failure::from),
     };
     match &loaded {
         Ok(loaded) => check_settings(&mut found, place, loaded),
@@ -90,26 +95,53 @@ fn check_settings(found: &mut Findings, place: &Place, loaded: &Loaded) {
     found.add("settings", Verdict::Ok, format!("mode {mode}, {agents}, {check}"));
     found.warn("settings", &loaded.warnings);
 
-    let rules = Rules::parse(&loaded.rules, &place.env.home().unwrap_or_default());
-    found.check("rules", rules.map(|_| out::count(loaded.rules.len(), "rule")));
-    match Hooks::parse(&loaded.hooks) {
-        Ok((_, warnings)) => {
-            found.add("hooks", Verdict::Ok, format!("from {}", out::count(loaded.hooks.len(), "file")));
-            found.warn("hooks", &warnings);
-        }
-        Err(error) => found.add("hooks", Verdict::Error, error),
-    }
-    let (servers, warnings) = place.mcp_servers(loaded);
-    if !servers.is_empty() {
-        found.add("mcp", Verdict::Ok, format!("{}; `keepon mcp list` tries them", out::count(servers.len(), "server")));
-    }
-    found.warn("mcp", &warnings);
+    check_setup(found, place, loaded);
 
     found.check("model", check_model(place, settings, None));
     let of_agents = settings.agents.iter().filter_map(|agent| agent.model.as_ref());
     for name in settings.fallback_model.iter().chain(of_agents).collect::<std::collections::BTreeSet<_>>() {
         found.check("model", check_model(place, settings, Some(name)));
     }
+}
+
+/// All that was found: what is used, and why the rest is not.
+fn check_setup(found: &mut Findings, place: &Place, loaded: &Loaded) {
+    found.list("files", loaded.files.iter().map(|file| file.display()));
+    found.list("env", loaded.settings.variables().keys());
+    found.list("plugins", loaded.plugins.iter().map(|plugin| &plugin.id));
+    match place.rules(loaded) {
+        Ok((_, skipped)) => {
+            found.add("rules", Verdict::Ok, out::count(loaded.rules.len() - skipped.len(), "rule"));
+            found.warn("rules", &skipped);
+        }
+        Err(error) => found.add("rules", Verdict::Error, error),
+    }
+    let (library, warnings) = place.library(loaded).unwrap_or_default();
+    let (instructions, unread) =
+        keepon_skills::instructions(library.sources(), &place.env.config_dir().unwrap_or_default());
+    found.list("prompt", instructions.iter().map(|file| file.path.display()));
+    found.list("skills", library.skills().iter().map(|skill| &skill.name));
+    found.list("roles", library.roles().iter().map(|role| &role.name));
+    found.warn("files", &[unread, warnings].concat());
+    match keepon_host::hooks(loaded, &library) {
+        Ok((hooks, warnings)) => {
+            found.add("hooks", Verdict::Ok, out::count(hooks.count(), "hook"));
+            found.warn("hooks", &warnings);
+        }
+        Err(error) => found.add("hooks", Verdict::Error, error),
+    }
+    let (servers, warnings) = place.mcp_servers(loaded);
+    if !servers.is_empty() {
+        let names = Vec::from_iter(servers.iter().map(|server| &*server.name)).join(", ");
+        found.add(
+            "mcp",
+            Verdict::Ok,
+            format!("{} ({names}); `keepon mcp list` tries them", out::count(servers.len(), "server")),
+        );
+    }
+    found.warn("mcp", &warnings);
+    found.warn("unused", &loaded.unused);
+    found.warn("unused", library.unused());
 }
 
 fn check_model(place: &Place, settings: &Settings, name: Option<&str>) -> Result<String, String> {

@@ -167,7 +167,7 @@ impl Services for FromSettings {
 
     fn command(&self, command: &str) -> Command {
         let mut bash = Command::new("bash");
-        bash.args(["-c", "--", command]).current_dir(&self.folder);
+        bash.args(["-c", "--", command]).current_dir(&self.folder).envs(self.settings.variables());
         for name in self.settings.key_variables() {
             bash.env_remove(name);
         }
