@@ -3,7 +3,7 @@
 use keepon_files::Content;
 use keepon_model::Image;
 use keepon_settings::Mode;
-use keepon_store::{Agent, AgentId, Error, Flags, Kind, News, Phase, Result, State, refuse};
+use keepon_store::{Agent, AgentId, Error, Flags, News, Phase, Result, State, refuse};
 
 use crate::Leave;
 use crate::feed::Entry;

@@ -1,6 +1,6 @@
 //! The rows of the panes: team, board, jobs, schedules, and the sessions to resume.
 
-use keepon_store::{Agent, AgentId, Db, Job, JobStatus, Kind, Millis, Result, Schedule, Session, State, Status, Task};
+use keepon_store::{Agent, AgentId, Db, Job, JobStatus, Millis, Result, Schedule, Session, State, Status, Task};
 use ratatui::style::Style;
 
 use crate::format::{dollars, span};
