@@ -70,9 +70,7 @@ fn forward(bell: &Bell, stopped: &PipeReader, wake: &Sender<Input>) -> io::Resul
         }
         let is_bracketed = events.iter().any(Event::is_paste);
         for event in burst::pasted(events, goes_on) {
-            if event.is_paste() && !is_bracketed {
-                last_paste = Some(Instant::now());
-            }
+            last_paste = (event.is_paste() && !is_bracketed).then(Instant::now);
             let _ = wake.send(Input::Terminal(event));
         }
     }

@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 use std::num::NonZero;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 
 use keepon_script::{Answer, Break, Reply};
@@ -47,7 +47,11 @@ impl Terminal {
     }
 
     fn start(&self, rig: &Rig, args: &[&str]) -> Child {
-        let (mut command, device) = (rig.command(args), || self.device.try_clone().unwrap());
+        self.attach(rig.command(args))
+    }
+
+    fn attach(&self, mut command: Command) -> Child {
+        let device = || self.device.try_clone().unwrap();
         command.env("TERM", "xterm-256color").stdin(device()).stdout(device()).stderr(device());
         // SAFETY: between fork and exec this makes two system calls, and allocates nothing.
         unsafe { command.pre_exec(|| Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?)) };
@@ -129,4 +133,36 @@ fn a_person_prompts_answers_interrupts_and_resumes() {
     let last = rig.last_request();
     assert!(last.heard().contains("Make a file 文件") && last.results()[0].is_error);
     assert_eq!((rig.requests().len(), last.said().trim()), (4, "Short it is."));
+}
+
+#[test]
+fn a_person_pastes_suspends_and_undoes() {
+    let mut rig = Rig::new();
+    rig.model(steps([bash("touch made"), say("Made it.")]));
+    let terminal = Terminal::new();
+    let mut shell = rig.program("bash");
+    shell.args(["--norc", "-i"]).env("PS1", "ready> ").env("KEEPON", env!("CARGO_BIN_EXE_keepon"));
+    let shell = terminal.attach(shell);
+    terminal.shows("ready>");
+    terminal.press("\"$KEEPON\"\r");
+    terminal.shows("Say what to do");
+    terminal.press("one\rtwo\r\tthree");
+    terminal.shows("three");
+    terminal.press("\x1a");
+    terminal.shows("Stopped");
+    assert!(!terminal.screen().alternate_screen() && rig.requests().is_empty());
+    terminal.press("fg\r");
+    terminal.shows("three");
+    terminal.press("\r");
+    terminal.shows("Made it.");
+    assert!(rig.requests()[0].heard().contains("one\ntwo\n"));
+    until("the turn to be saved", || rig.exists("made") && rig.keepon(&["undo"]).code == 0);
+    terminal.press("/redo\r");
+    terminal.shows("Restored: made");
+    assert!(rig.exists("made"));
+    terminal.press(CONTROL_D);
+    until("the main screen", || !terminal.screen().alternate_screen());
+    terminal.shows("keepon --resume");
+    terminal.press("exit\r");
+    terminal.is_given_back(shell, 0);
 }

@@ -17,7 +17,7 @@ fn the_first_request_is_small_and_later_ones_only_grow() {
     in_each_dialect(|mut rig| {
         rig.model(steps([bash("echo 'Later.' > AGENTS.md"), bash("true")])).run(&[]).ok();
         let requests = rig.requests();
-        assert!(requests[0].body.to_string().len() < 16 << 10 && requests[0].agent() == "lead");
+        assert!(requests[0].body.to_string().len() < 14 << 10 && requests[0].agent() == "lead");
         for pair in requests.windows(2) {
             assert_eq!((&pair[0].system, &pair[0].tools), (&pair[1].system, &pair[1].tools));
             assert!(pair[1].turns.starts_with(&pair[0].turns));
