@@ -135,6 +135,11 @@ impl Commands {
         }
     }
 
+    /// The folders in which commands find programs.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        self.env.get("PATH").into_iter().flat_map(std::env::split_paths).collect()
+    }
+
     pub fn sandbox_available(&self) -> bool {
         *self.sandbox_available.get_or_init(|| keepon_jobs::sandbox_support().files)
     }

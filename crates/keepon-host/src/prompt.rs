@@ -44,7 +44,7 @@ impl Prompter {
 
     /// Looks at the project folder for an agent that is about to get its prompt, since composing cannot wait for git.
     pub async fn look_around(&self, commands: &Commands) {
-        self.glance.replace(whereabouts::glance(&commands.folders).await);
+        self.glance.replace(whereabouts::glance(commands).await);
     }
 
     pub fn compose(&self, team: &Team, agent: &Agent, tools: &[ToolSpec]) -> Result<String, Halt> {

@@ -13,10 +13,12 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_FILES: usize = 10;
 const MOST_FOLDERS: usize = 20;
 const MAX_NAME_CHARS: usize = 80;
+/// Programs that models call without looking, and that many machines lack.
+const HABITUAL: [&str; 3] = ["rg", "python", "jq"];
 
 /// The project folder as it is now, in lines that each begin with a line break.
-pub(crate) async fn glance(folders: &Folders) -> String {
-    let Folders { project, start, .. } = folders.clone();
+pub(crate) async fn glance(commands: &Commands) -> String {
+    let (Folders { project, start, .. }, path) = (commands.folders.clone(), commands.search_path());
     let look = move || {
         let mut lines = String::new();
         if start != project.checkout {
@@ -28,7 +30,10 @@ pub(crate) async fn glance(folders: &Folders) -> String {
                 lines += &format!("\nUncommitted: {}", listed(files, MOST_FILES));
             }
         }
-        lines + &format!("\nTop-level folders: {}", listed(folders_in(&project.checkout), MOST_FOLDERS))
+        lines += &format!("\nTop-level folders: {}", listed(folders_in(&project.checkout), MOST_FOLDERS));
+        let missing: Vec<_> =
+            HABITUAL.into_iter().filter(|name| !path.iter().any(|folder| folder.join(name).is_file())).collect();
+        if missing.is_empty() { lines } else { format!("{lines}\nNot on the PATH: {}", missing.join(", ")) }
     };
     tokio::time::timeout(PATIENCE, off_thread(look)).await.unwrap_or_default()
 }

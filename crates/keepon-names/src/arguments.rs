@@ -54,6 +54,10 @@ fn fitted(tool: &Tool, value: &Value, schema: &Value) -> Result<Value, String> {
             Ok(Value::String(_) | Value::Null) | Err(_) => value.clone(),
             Ok(read) => fitted(tool, &read, schema)?,
         },
+        (Value::Number(number), Some("integer")) if number.is_f64() => number
+            .as_f64()
+            .filter(|number| number.fract() == 0.0)
+            .map_or_else(|| value.clone(), |whole| (whole as i64).into()),
         _ => value.clone(),
     })
 }

@@ -9,4 +9,4 @@ mod tools;
 
 pub use arguments::{respelled, takes, understand};
 pub use claude::{claude_tool, own_input};
-pub use tools::{equivalent, flag_tool_names, own_tool_names};
+pub use tools::{equivalent, flag_tool_names, has_no_counterpart, own_tool_names};

@@ -55,6 +55,7 @@ fn other_names_for_tools_lead_to_ours() {
     let found = ["exec_command", "apply_patch", "functions.Read", "ReadFile", "Grep"].map(|n| equivalent(n, &offered));
     assert_eq!(found, [Some("bash"), Some("edit_file"), Some("read_file"), Some("read_file"), None]);
     assert_eq!(["Read", "Task(scout)", "mcp__a"].map(own_tool_names), [["read_file"], ["subagent"], ["mcp__a"]]);
+    assert_eq!(["WebSearch", "Read", "mcp__a"].map(has_no_counterpart), [true, false, false]);
     let flag = ["bash", "Edit", "Bash(git:*)"].map(String::from);
     assert_eq!(flag_tool_names(&flag), ["bash", "edit_file", "Bash(git:*)"]);
 }

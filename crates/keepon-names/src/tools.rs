@@ -19,7 +19,12 @@ pub fn own_tool_names(entry: &str) -> Vec<String> {
     own.into_iter().map(String::from).collect()
 }
 
-/// The same for `--tools`, where `bash` is only itself, and `Bash(git:*)` is no tool, since it means less than one.
+/// Whether an entry in a role's `tools` is one of Claude Code's that keepon does not have, such as `WebSearch`.
+pub fn has_no_counterpart(entry: &str) -> bool {
+    entry.starts_with(char::is_uppercase) && own_tool_names(entry) == [entry]
+}
+
+/// Our tools for `--tools`, where `bash` is only itself, and `Bash(git:*)` is no tool, since it means less than one.
 pub fn flag_tool_names(entries: &[String]) -> Vec<String> {
     let is_as_given = |entry: &str| entry == "bash" || entry.contains('(');
     entries

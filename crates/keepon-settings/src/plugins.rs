@@ -135,7 +135,7 @@ impl Plugin {
         let manifest: Value = read(&file)?;
         self.name = manifest["name"].as_str().unwrap_or(self.id.split('@').next().unwrap_or_default()).into();
         let parts = Parts { root: &self.root.clone(), file: &file, manifest: &manifest };
-        let mut warn = |error: Error| warnings.push(format!("part of the plugin {} is left out: {error}", self.id));
+        let mut warn = |error: Error| warnings.push(format!("an entry of the plugin {} is skipped: {error}", self.id));
 
         // Skills add to those in the usual place. Commands and agents stand in for them.
         let usual = |name: &str| Some(parts.root.join(name)).filter(|path| path.exists());
@@ -143,9 +143,9 @@ impl Plugin {
         if self.skills.is_empty() && usual("SKILL.md").is_some() {
             self.skills.push(self.root.clone());
         }
-        [self.commands, self.agents] = ["commands", "agents"].map(|key| match manifest.get(key) {
-            Some(_) => parts.paths(key, &mut warn),
-            None => Vec::from_iter(usual(key)),
+        [self.commands, self.agents] = ["commands", "agents"].map(|key| {
+            let named = parts.paths(key, &mut warn);
+            if named.is_empty() && manifest[key] != json!([]) { Vec::from_iter(usual(key)) } else { named }
         });
         self.hooks = parts
             .objects("hooks", "hooks/hooks.json", &mut warn)

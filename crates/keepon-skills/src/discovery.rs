@@ -7,6 +7,9 @@ use crate::error::warning;
 use crate::markdown::one_line;
 use crate::{Flaw, Role, Skill, Sources, disk};
 
+/// How many folders may lie between a folder of skills and a skill's own.
+const MAX_GROUPS: usize = 2;
+
 #[derive(Default)]
 pub(crate) struct Discovery {
     /// Broken files, and guards that will not hold.
@@ -60,6 +63,13 @@ impl Discovery {
         }
         self.keep_first(&mut roles, |role| (&role.name, &role.path));
         roles.iter().for_each(|role| self.account(&role.path, &role.unused));
+        let narrows = |role: &&Role| role.tools.iter().flatten().any(|tool| tool.contains('('));
+        let narrowed: Vec<_> = roles.iter().filter(narrows).map(|role| &*role.name).collect();
+        if !narrowed.is_empty() {
+            let line =
+                "these roles get all of a tool that their `tools` names only in part; narrow it with a permission rule";
+            self.warnings.push(one_line(&format!("{line}: {}", narrowed.join(", ")), 2000));
+        }
         roles
     }
 
@@ -69,19 +79,17 @@ impl Discovery {
         roles.into_iter().map(|role| Role { is_the_projects: true, ..role }).collect()
     }
 
-    /// `root` holds a folder for each skill, or is one.
+    /// `root` is a skill's folder, or holds such folders, perhaps sorted into groups.
     fn skills_in(&mut self, root: &Path) -> Vec<Skill> {
-        let entries = disk::entries(root);
-        let is_shown =
-            |path: &&PathBuf| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."));
-        let mut files = Vec::from_iter(disk::named(&entries, "SKILL.md"));
+        let (entries, mut files) = (disk::entries(root), Vec::new());
+        files.extend(disk::named(&entries, "SKILL.md"));
         let is_one_skill = !files.is_empty();
-        for entry in entries.iter().filter(is_shown) {
-            match disk::named(&disk::entries(entry), "SKILL.md") {
-                Some(file) => files.push(file),
-                None if is_one_skill || (entry.is_file() && !disk::is_markdown(entry)) => {}
-                None => self.unused.push(warning(entry, "a skill is a folder with a SKILL.md directly in it")),
+        for entry in entries.iter().filter(|entry| is_shown(entry)) {
+            let found = skill_files(entry, if is_one_skill { 0 } else { MAX_GROUPS });
+            if found.is_empty() && !is_one_skill && (!entry.is_file() || disk::is_markdown(entry)) {
+                self.unused.push(warning(entry, "a skill is a folder with a SKILL.md in it"));
             }
+            files.extend(found);
         }
         self.load(files, Skill::load)
     }
@@ -127,6 +135,20 @@ impl Discovery {
             );
             lines.extend((!keys.is_empty()).then(|| one_line(&line, 2000)));
         }
+    }
+}
+
+fn is_shown(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".") && name != "node_modules")
+}
+
+fn skill_files(folder: &Path, groups: usize) -> Vec<PathBuf> {
+    let entries = disk::entries(folder);
+    match (disk::named(&entries, "SKILL.md"), groups.checked_sub(1)) {
+        (None, Some(fewer)) => {
+            entries.iter().filter(|entry| is_shown(entry)).flat_map(|entry| skill_files(entry, fewer)).collect()
+        }
+        (file, _) => Vec::from_iter(file),
     }
 }
 

@@ -45,6 +45,14 @@ impl Role {
         let max_turns = document
             .text("maxTurns")?
             .map(|text| count(text).ok_or(Flaw::Field { key: "maxTurns", expected: "a whole number above 0" }));
+        let mut unused =
+            document.present(&["mcpServers", "memory", "isolation", "effort", "background", "initialPrompt"]);
+        unused.extend(
+            document
+                .text("permissionMode")?
+                .filter(|mode| !mode.eq_ignore_ascii_case("plan"))
+                .map(|_| "permissionMode"),
+        );
         Ok(Self {
             name: one_line(&name.unwrap_or(path.file_stem().unwrap_or_default().to_string_lossy().into()), MAX_NAME),
             description: one_line(description.as_deref().unwrap_or(first_paragraph(&document.body)), MAX_DESCRIPTION),
@@ -54,11 +62,11 @@ impl Role {
             path: path.to_owned(),
             is_the_projects: false,
             plugin: None,
-            unused: document.present(&["mcpServers", "memory", "isolation", "effort", "background", "initialPrompt"]),
+            unused,
             tools: document.list("tools")?.filter(|tools| !tools.iter().any(|tool| tool == "*")),
             disallowed_tools: document.list("disallowedTools")?.unwrap_or_default(),
             model: document.text("model")?.filter(|model| !model.eq_ignore_ascii_case("inherit")),
-            permission_mode: document.text("permissionMode")?,
+            permission_mode: document.text("permissionMode")?.map(|mode| mode.to_lowercase()),
             prompt: document.body,
         })
     }

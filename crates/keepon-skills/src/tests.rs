@@ -105,7 +105,7 @@ fn the_right_one_of_two_wins() {
     assert!(!library.prompt_section().contains("push") && library.prompt_section().contains("- scout: d"));
     let scout = library.role("Scout").unwrap();
     assert_eq!((&*scout.prompt, scout.tools.as_ref().unwrap().join("|")), ("Look.", "Read|Bash(git log:*)".into()));
-    assert_eq!(warnings, [""; 0]);
+    assert!(warnings.len() == 1 && warnings[0].ends_with("permission rule: scout"));
     for part in ["nameless.md", SKILL, "commands/ship.md", "agents/a.md"] {
         assert!(library.unused().iter().any(|line| line.contains(&format!("{part} is left out"))), "{part}");
     }
@@ -211,10 +211,10 @@ fn front_matter_need_not_be_yaml() {
 #[test]
 fn a_plugins_items_have_its_name_and_its_folder() {
     let tree = Tree::new(&[
-        ("p/skills/tdd/SKILL.md", "Run ${CLAUDE_PLUGIN_ROOT}/t."),
+        ("p/skills/group/tdd/SKILL.md", "Run ${CLAUDE_PLUGIN_ROOT}/t."),
         ("p/a.md", "---\nname: scout\n---\nLook."),
     ]);
-    let (skills, agents) = (vec![tree.at("p/skills"), tree.at("p/skills/tdd")], vec![tree.at("p/a.md")]);
+    let (skills, agents) = (vec![tree.at("p/skills"), tree.at("p/skills/group/tdd")], vec![tree.at("p/a.md")]);
     let variables = vec![("CLAUDE_PLUGIN_ROOT".into(), "/p".into())];
     let plugins = vec![Plugin { name: "p".into(), skills, agents, variables, ..Plugin::default() }];
     let (library, _) = Library::discover(Sources { plugins, ..Sources::new(&tree.at("home"), &tree.at("repo")) });

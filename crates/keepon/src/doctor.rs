@@ -1,10 +1,12 @@
 //! `keepon doctor`: all that a run needs, checked without sending a request.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use keepon_git::step::{Inspect, Repo};
 use keepon_host::Place;
 use keepon_settings::{Loaded, Settings, Trust};
+use keepon_skills::{Library, Sources};
 use keepon_store::Store;
 use keepon_text::some_of;
 use serde::Serialize;
@@ -99,7 +101,7 @@ fn check_settings(found: &mut Findings, place: &Place, loaded: &Loaded) {
 
     found.check("model", check_model(place, settings, None));
     let of_agents = settings.agents.iter().filter_map(|agent| agent.model.as_ref());
-    for name in settings.fallback_model.iter().chain(of_agents).collect::<std::collections::BTreeSet<_>>() {
+    for name in settings.fallback_model.iter().chain(of_agents).collect::<BTreeSet<_>>() {
         found.check("model", check_model(place, settings, Some(name)));
     }
 }
@@ -142,6 +144,20 @@ fn check_setup(found: &mut Findings, place: &Place, loaded: &Loaded) {
     found.warn("mcp", &warnings);
     found.warn("unused", &loaded.unused);
     found.warn("unused", library.unused());
+    found.warn("unused", &without_counterpart(&library));
+}
+
+fn without_counterpart(library: &Library) -> Vec<String> {
+    let tools = library.roles().iter().flat_map(|role| role.tools.iter().flatten());
+    let tools: BTreeSet<_> = tools.map(String::as_str).filter(|tool| keepon_names::has_no_counterpart(tool)).collect();
+    let tools = (!tools.is_empty()).then(|| format!("{} in the `tools` of roles", Vec::from_iter(tools).join(", ")));
+    let Sources { claude, project, .. } = library.sources();
+    let folders = BTreeSet::from([claude.clone(), project.join(".claude")]);
+    let files = folders
+        .iter()
+        .flat_map(|folder| ["output-styles", "workflows", "keybindings.json"].map(|name| folder.join(name)));
+    let files = files.filter(|file| file.exists()).map(|file| file.display().to_string());
+    tools.into_iter().chain(files).map(|what| format!("{what}: keepon has nothing like it")).collect()
 }
 
 fn check_model(place: &Place, settings: &Settings, name: Option<&str>) -> Result<String, String> {

@@ -56,9 +56,13 @@ fn a_file_that_was_not_read_is_replaced_only_if_git_has_it() {
 fn the_prompt_says_where_the_agent_is() {
     let mut rig = Rig::new();
     rig.write("src/draft.rs", "");
-    rig.model(steps([])).run(&["--mode", "plan"]).ok();
+    let tools = rig.write(rig.home.join("tools/jq"), "").with_file_name("");
+    rig.settings(json!({"env": {"PATH": tools}})).model(steps([])).run(&["--mode", "plan"]).ok();
     let system = &rig.last_request().system;
-    assert!(system.contains("\nBranch: main\nUncommitted: src/\nTop-level folders: src\n"), "{system}");
+    assert!(
+        system.contains("\nBranch: main\nUncommitted: src/\nTop-level folders: src\nNot on the PATH: rg, python\n"),
+        "{system}"
+    );
 }
 
 #[test]
