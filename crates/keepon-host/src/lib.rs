@@ -16,13 +16,17 @@ mod restate;
 mod run_check;
 mod run_review;
 mod schedules;
+mod setup;
 mod surroundings;
 mod turn_end;
+mod turn_limit;
 mod upkeep;
 mod verdict;
+mod whereabouts;
 
 pub use error::Error;
 pub use keepon_team::Attendance;
 pub use launch::{Backends, Launched, Request, Resume, block_on, launch};
 pub use place::{Place, TRUST};
+pub use setup::hooks;
 pub use surroundings::Watcher;
