@@ -13,7 +13,7 @@ use keepon_store::{
 };
 use keepon_team::{Attendance, Team, apply_roster, awaited_hosts, follow_roster, take_over};
 use tokio::sync::{Notify, oneshot};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::chores::{Chore, Chores, Ended};
 use crate::mirror::Mirror;
@@ -26,6 +26,8 @@ const MINUTE: Duration = Duration::from_secs(60);
 const MIRROR_DELAY: Duration = Duration::from_millis(400);
 /// How long a host that ends waits for git. What takes longer is collected by the next.
 const GIT_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a host that was told to stop waits for its `Notification` hooks.
+const HOOK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Whoever makes one holds the session's lock.
 pub(crate) struct Host {
@@ -90,13 +92,28 @@ impl Host {
 
     /// Runs the session until it ends or `stop` resolves, and stores how it ended. Dropping the future is a kill.
     pub async fn run(mut self, stop: impl Future<Output = Ending>) -> Ending {
-        let ending = tokio::select! {
+        let mut stop = pin!(stop);
+        let (ending, was_stopped) = tokio::select! {
             biased;
-            ending = stop => ending,
-            ending = self.serve() => ending,
+            ending = &mut stop => (ending, true),
+            ending = self.serve() => (ending, false),
         };
         self.chores.abort_all().await;
-        match self.close(&ending).await {
+        let closed = self.close(&ending).await;
+        // A hook is a job, so one that is no longer waited for still runs to its end.
+        let patience = async {
+            if !was_stopped && !self.must_stop_all(&ending) {
+                stop.await;
+            }
+            sleep(HOOK_PATIENCE).await;
+        };
+        let notified = tokio::select! {
+            biased;
+            notified = notifications::notify(&self.team), if self.team.hooks.has(Event::Notification) => notified,
+            () = patience, if self.team.hooks.has(Event::Notification) => Ok(()),
+            else => Ok(()),
+        };
+        match closed.and(notified) {
             Err(halt) if ending.exit == Exit::Done => halt.into_ending(),
             _ => ending,
         }
@@ -107,10 +124,32 @@ impl Host {
             Ok(ending) | Err(Halt::End(ending)) => ending,
             Err(halt) => halt.into_ending(),
         };
-        if ending.exit == Exit::Limit && matches!(self.reached(), Some(Reached::Cost { .. } | Reached::Steps(_))) {
-            self.engine.requests_settled().await;
+        if ending.exit != Exit::Limit || !matches!(self.reached(), Some(Reached::Cost { .. } | Reached::Steps(_))) {
+            return ending;
         }
-        ending
+        // The replies that are on their way are paid for, and so are awaited.
+        tokio::select! {
+            biased;
+            () = self.engine.requests_settled() => ending,
+            Ok(halted) = self.halted() => if halted.exit == Exit::Limit { ending } else { halted },
+        }
+    }
+
+    /// Resolves once the run is told to stop, or is out of time.
+    async fn halted(&self) -> Result<Ending> {
+        loop {
+            match self.unless_halted(&self.team.store.session(&self.team.session)?, None) {
+                Ok(next) => drop(timeout(next.map_or(MINUTE, |time| self.until(time)), self.stirred.notified()).await),
+                Err(ending) => return Ok(ending),
+            }
+        }
+    }
+
+    /// Signals, `stop` and `--max-time` stop all of the session's commands, also after another limit.
+    fn must_stop_all(&self, ending: &Ending) -> bool {
+        let is_out_of_time = |session: Session| self.unless_halted(&Session { halt: None, ..session }, None).is_err();
+        matches!(ending.exit, Exit::Interrupted | Exit::Stopped)
+            || ending.exit == Exit::Limit && self.team.store.session(&self.team.session).is_ok_and(is_out_of_time)
     }
 
     async fn rounds(&mut self) -> Result<Ending, Halt> {
@@ -354,8 +393,7 @@ impl Host {
     async fn close(&mut self, ending: &Ending) -> Result<(), Halt> {
         let team = Rc::clone(&self.team);
         let (store, id) = (&team.store, &team.session);
-        let is_out_of_time = ending.exit == Exit::Limit && matches!(self.reached(), Some(Reached::Time(_)));
-        let stop_all = is_out_of_time || matches!(ending.exit, Exit::Interrupted | Exit::Stopped);
+        let stop_all = self.must_stop_all(ending);
         let (git, mut jobs): (Vec<_>, Vec<_>) =
             store.live_jobs(id)?.into_iter().partition(|job| job.kind == JobKind::Git);
         jobs.retain(|job| stop_all || job.doomed || job.status != JobStatus::Running || job.kind == JobKind::Service);
@@ -373,10 +411,6 @@ impl Host {
         let lead = store.lead(id)?;
         let has_finished = lead.phase == keepon_store::Phase::Idle;
         let text = if has_finished { keepon_agent::last_text(store, lead.id)? } else { String::new() };
-        store.write(|tx| tx.close_session(id, ending, &text))?;
-        if team.hooks.has(Event::Notification) && !stop_all || is_out_of_time {
-            notifications::notify(&team).await?;
-        }
-        Ok(())
+        Ok(store.write(|tx| tx.close_session(id, ending, &text))?)
     }
 }

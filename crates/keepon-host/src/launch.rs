@@ -20,9 +20,10 @@ use tokio::sync::Notify;
 use crate::cron_tools::cron_tools;
 use crate::error::Error;
 use crate::host::Host;
+use crate::live::{LiveOutput, Watcher};
 use crate::place::Place;
 use crate::prompt::Prompter;
-use crate::surroundings::{HostSurroundings, Watcher};
+use crate::surroundings::HostSurroundings;
 
 pub struct Request<'a> {
     pub place: &'a Place,
@@ -125,8 +126,8 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         toolbox: Toolbox::new(permissions, hooks, Recorder::new(Rc::clone(&store), place.history()?), tools.concat()),
         prompter: Prompter::new(Rc::clone(&roles.library), servers.instructions(), place.env.config_dir()?),
         models: Rc::clone(&roles.models),
+        live: LiveOutput::new(Rc::clone(&store), watcher),
         team,
-        watcher,
     };
     match Host::new(surroundings, place, provider, seed).await {
         Ok(host) => {
@@ -162,8 +163,15 @@ impl Parts {
         let (folders, settings, env) = (place.folders()?, Rc::new(loaded.settings), &place.env);
         let models = Models::new(Rc::clone(&settings), env.clone());
         models.get(flags, None).map_err(Error::usage)?;
-        if let Some(fallback) = &settings.fallback_model {
-            models.get(flags, Some(fallback)).map_err(|error| Error::usage(format!("fallback_model: {error}")))?;
+        let for_subagents = models.for_subagents();
+        for (key, name) in [
+            ("fallback_model", &settings.fallback_model),
+            ("team.model", &settings.team.model),
+            ("CLAUDE_CODE_SUBAGENT_MODEL", &for_subagents),
+        ] {
+            if let Some(name) = name {
+                models.get(flags, Some(name)).map_err(|error| Error::usage(format!("{key}: {error}")))?;
+            }
         }
         check_review(&settings, flags, &models, &library).map_err(Error::usage)?;
         let mode = mode_of(flags, &settings).map_err(Error::usage)?;

@@ -1,9 +1,9 @@
 //! The clock's part: it puts due prompts into inboxes, and in `serve` makes a fresh agent for each firing.
 
-use keepon_store::{Agent, Db, Kind, Millis, NewAgent, News, Profile, Result, Schedule, SessionKind, State, Tx};
+use keepon_store::{Db, Kind, Millis, NewAgent, News, Profile, Result, Schedule, SessionKind, State, Tx};
 use keepon_team::{Attendance, BRIEF, Team};
 
-pub(crate) fn is_served(db: &Db) -> Result<bool> {
+pub fn is_served(db: &Db) -> Result<bool> {
     let Some(session) = db.newest_session(SessionKind::Serve)? else { return Ok(false) };
     Ok(db.host_of(&session.id)?.is_some())
 }
@@ -29,22 +29,23 @@ pub(crate) fn fire_due(team: &Team, tx: &Tx) -> Result<Option<Millis>> {
     Ok(schedules.iter().map(|schedule| schedule.next).filter(|&next| next > tx.now).min())
 }
 
-/// Firings take turns, but one that waits for a person holds up only its own schedule.
+/// Firings take turns, but one that waits, as for a person or a job, holds up only its own schedule.
 fn has_its_turn(db: &Db, session: &str, schedule: &Schedule) -> Result<bool> {
-    let asking: Vec<_> = db.open_approvals(Some(session))?.into_iter().map(|open| open.agent).collect();
-    let waits_for_a_person = |firing: &Agent| {
-        let subagents = format!("{}.sub-", firing.name);
-        firing.state == State::Waiting && asking.iter().any(|name| *name == firing.name || name.starts_with(&subagents))
-    };
+    let working = db.working_agents(session)?;
     for state in [State::Working, State::Waiting, State::Idle] {
         for firing in db.agents_in(session, state, Kind::Firing)? {
-            if firing.schedule.as_ref() == Some(&schedule.id) || (state != State::Idle && !waits_for_a_person(&firing))
-            {
+            let works = db.family(firing.id)?.iter().any(|member| working.contains(member));
+            if works || firing.schedule.as_ref() == Some(&schedule.id) {
                 return Ok(false);
             }
         }
     }
     Ok(true)
+}
+
+/// Fires a durable schedule in this session, whether or not it is due.
+pub fn fire_now(tx: &Tx, session: &str, id: &str) -> Result<()> {
+    start_firing(tx, session, &tx.make_due(id)?)
 }
 
 fn start_firing(tx: &Tx, session: &str, schedule: &Schedule) -> Result<()> {

@@ -6,9 +6,10 @@ use keepon_agent::{Invocation, Limits, Live, Surroundings, Terms};
 use keepon_hooks::Event;
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Halt, Kind, Millis, News, Phase, millis};
-use keepon_team::{Attendance, Team, prepare_reviewer};
+use keepon_team::{Attendance, Team, enforce_task_cost, model_of, prepare_reviewer};
 use keepon_tools::{HookRun, Models, Toolbox};
 
+use crate::live::LiveOutput;
 use crate::prompt::Prompter;
 use crate::{restate, turn_end, turn_limit, verdict};
 
@@ -16,15 +17,12 @@ const TEAM_PATIENCE: Millis = 6 * 3600 * 1000;
 /// The bytes of a diff that a reviewer is given unasked.
 const LONGEST_DIFF: usize = 200_000;
 
-/// Is shown replies as they arrive.
-pub type Watcher = Box<dyn Fn(&Agent, Live<'_>)>;
-
 pub(crate) struct HostSurroundings {
     pub team: Rc<Team>,
     pub toolbox: Toolbox,
     pub prompter: Prompter,
     pub models: Rc<Models>,
-    pub watcher: Watcher,
+    pub live: LiveOutput,
 }
 
 #[async_trait::async_trait(?Send)]
@@ -40,6 +38,7 @@ impl Surroundings for HostSurroundings {
         if let Some(most) = self.prompter.library.role(&agent.profile.role).and_then(|role| role.max_turns) {
             turn_limit::enforce(store, agent, most)?;
         }
+        enforce_task_cost(&self.team, agent)?;
         match agent.kind {
             Kind::Subagent => return Ok(()),
             Kind::Reviewer => {
@@ -72,8 +71,13 @@ impl Surroundings for HostSurroundings {
             None => 0,
         };
         let fallback = settings.fallback_model.as_deref().map(|name| self.models.get(&flags, Some(name)));
+        let given = (agent.kind == Kind::Subagent)
+            .then(|| self.models.for_subagents())
+            .flatten()
+            .or(agent.profile.model.clone());
+        let model = if given.is_some() { given } else { model_of(&self.team, agent)? };
         Ok(Terms {
-            model: self.models.get(&flags, agent.profile.model.as_deref()).map_err(Halt::failed)?,
+            model: self.models.get(&flags, model.as_deref()).map_err(Halt::failed)?,
             fallback: fallback.transpose().map_err(Halt::failed)?,
             limits: Limits::new(&flags, &settings.limits),
             patience,
@@ -105,7 +109,7 @@ impl Surroundings for HostSurroundings {
     }
 
     fn live(&self, agent: &Agent, live: Live<'_>) {
-        (self.watcher)(agent, live);
+        self.live.show(agent, live);
     }
 }
 

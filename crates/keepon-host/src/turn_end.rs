@@ -2,8 +2,10 @@
 
 use keepon_agent::{last_text, text_of_turn};
 use keepon_hooks::Event;
-use keepon_store::{Agent, Db, Ending, EntryKind, Exit, Halt, Kind, News, Output, Phase, Result, Trouble, Tx};
-use keepon_team::{Attendance, Team, carry_on_for, end_review, reviewer_finished};
+use keepon_store::{
+    Agent, Db, Ending, EntryKind, Exit, Halt, Kind, LastAnswer, News, Output, Phase, Result, Trouble, Tx,
+};
+use keepon_team::{Attendance, BRIEF, Team, carry_on_for, end_review, reviewer_finished};
 use keepon_tools::HookRun;
 
 const MAX_REMINDERS: usize = 2;
@@ -145,8 +147,9 @@ fn retire(tx: &Tx, agent: &Agent, output: &Output) -> Result<()> {
     if let Some(call) = agent.parent_call {
         tx.answer(call, output)?;
     }
-    if let Some(schedule) = &agent.schedule {
-        tx.set_last_answer(schedule, &keepon_text::shorten(&output.text, 8000))?;
+    if let Some(schedule) = agent.schedule.clone() {
+        let (prompt, text) = (tx.fact(agent.id, BRIEF)?.unwrap_or_default(), keepon_text::shorten(&output.text, 8000));
+        tx.set_last_answer(agent.id, &LastAnswer { schedule, prompt, time: tx.now, text, is_error: output.is_error })?;
     }
     for task in tx.held_tasks(agent.id)? {
         tx.release_task(&task, Some(agent), &format!("{} ended without completing it.", agent.name))?;

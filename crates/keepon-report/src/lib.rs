@@ -15,5 +15,5 @@ pub use history::{Fault, FaultKind, Spend};
 pub use landed::Landed;
 pub use page::{Error, html};
 pub use records::Outcome;
-pub use report::{Failed, Open, Report};
+pub use report::{Failed, Firing, Open, Report};
 pub use waiting::Waiting;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use keepon_model::Usage;
-use keepon_store::{Db, Result, Status, Task};
+use keepon_store::{Db, LastAnswer, Result, Status, Task};
 use serde::Serialize;
 
 use crate::history::{Fault, History, Spend};
@@ -32,6 +32,8 @@ pub struct Report {
     pub dropped: Vec<Landed>,
     pub failed: Vec<Failed>,
     pub open: Vec<Open>,
+    /// The last answer of each.
+    pub schedules: Vec<Firing>,
     /// The dearest first.
     pub cost_by_task: Vec<Spend>,
     pub cost_by_agent: Vec<Spend>,
@@ -46,6 +48,16 @@ pub struct Failed {
     pub attempts: u32,
     /// Where its work is kept.
     pub branch: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Firing {
+    pub id: String,
+    pub prompt: String,
+    pub ended: jiff::Timestamp,
+    pub answer: String,
+    /// It was stopped before it had finished.
+    pub failed: bool,
 }
 
 /// A task that is pending or in progress.
@@ -85,11 +97,23 @@ impl Report {
             dropped,
             failed: records.own_tasks(Status::Failed).map(|task| failed(task, history)).collect(),
             open: open(tasks),
+            schedules: db.last_answers(&session.id)?.into_iter().rev().map(firing).collect(),
             cost_by_task: dearest_first(&history.by_task),
             cost_by_agent: dearest_first(&history.by_agent),
             faults: faults(history),
         })
     }
+}
+
+impl Firing {
+    pub(crate) fn when(&self) -> String {
+        jiff::ZonedDateTime::new(self.ended, jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    }
+}
+
+fn firing(LastAnswer { schedule, prompt, time, text, is_error }: LastAnswer) -> Firing {
+    let ended = jiff::Timestamp::from_millisecond(time).unwrap_or_default();
+    Firing { id: schedule, prompt, ended, answer: text, failed: is_error }
 }
 
 fn failed(task: &Task, history: &History) -> Failed {

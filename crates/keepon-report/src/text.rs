@@ -1,11 +1,11 @@
 //! The report for a terminal.
 
 use keepon_jobs::printable;
-use keepon_text::some_of;
+use keepon_text::{shorten, some_of};
 use unicode_width::UnicodeWidthStr;
 
 use crate::words::{count, dollars, duration, line, tokens};
-use crate::{Failed, Fault, Landed, Open, Report, Spend, Waiting};
+use crate::{Failed, Fault, Firing, Landed, Open, Report, Spend, Waiting};
 
 /// The rows of a list that the person may have to act on, and of any other.
 const LONG: usize = 20;
@@ -20,6 +20,7 @@ impl Report {
             self.heading(),
             section("Waiting for you", &self.waiting, LONG, waiting),
             section("Failed", &self.failed, LONG, failed),
+            section("Last answers of schedules", &self.schedules, LONG, firing),
             section("Landed with flags: look with `keepon task diff ID`", &flagged, LONG, flags),
             section("Landed", &self.landed, LONG, landed),
             section("No longer on the branch", &self.dropped, SHORT, dropped),
@@ -91,6 +92,11 @@ fn flake(task: &&Landed) -> [String; 2] {
 fn failed(task: &Failed) -> [String; 1] {
     let branch = task.branch.as_ref().map(|branch| format!("\n    Its work is on the branch {branch}"));
     [format!("{}  {}\n    {}{}", task.id, line(&task.subject, 60), line(&task.why, 300), branch.unwrap_or_default())]
+}
+
+fn firing(firing: &Firing) -> [String; 1] {
+    let answer = shorten(firing.answer.trim(), 2000).replace('\n', "\n    ");
+    [format!("{}  {}  {}\n    {answer}", firing.id, firing.when(), line(&firing.prompt, 60))]
 }
 
 fn open(task: &Open) -> [String; 2] {

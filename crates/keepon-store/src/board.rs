@@ -72,6 +72,9 @@ pub struct Task {
     /// The tips that its work has taken in, oldest first.
     #[serde(skip)]
     pub bases: Vec<String>,
+    /// What its attempts and reviews have cost, since it was last retried.
+    #[serde(skip)]
+    pub spent: f64,
 }
 
 impl Task {
@@ -119,6 +122,7 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         assigned: row.get("assigned")?,
         plan_approved: row.get("plan_approved")?,
         bases: json(row, "bases")?,
+        spent: row.get("spent")?,
     })
 }
 

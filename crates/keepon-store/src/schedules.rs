@@ -3,10 +3,13 @@
 use keepon_cron::Cron;
 use rusqlite::Row;
 use serde::ser::SerializeMap;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
+use crate::column::{Json, json};
 use crate::{Agent, AgentId, Db, Error, Millis, News, Result, Tx, refuse};
 
+/// The fact of a firing that holds its [`LastAnswer`].
+const ANSWER: &str = "answer";
 const MAX_SCHEDULES: usize = 1000;
 /// After a smaller step back of the clock, times that have fired must not fire again.
 const CLOCK_CORRECTION: Millis = 3 * 3600 * 1000;
@@ -25,6 +28,17 @@ pub struct Schedule {
     pub timezone: String,
     pub next: Millis,
     pub last_answer: Option<String>,
+}
+
+/// How a firing ended. Stored in this JSON shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastAnswer {
+    pub schedule: String,
+    pub prompt: String,
+    pub time: Millis,
+    pub text: String,
+    /// It was stopped before it had finished.
+    pub is_error: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -104,6 +118,36 @@ impl Db {
         self.rows("SELECT * FROM schedules WHERE session IS ? ORDER BY next, id", [session], read)
     }
 
+    fn no_such_schedule<T>(&self, id: &str) -> Result<T> {
+        let known: Vec<_> = self.all_schedules()?.into_iter().take(20).map(|schedule| schedule.id).collect();
+        refuse!(
+            "there is no schedule `{id}`. There are: {}",
+            if known.is_empty() { "none".into() } else { known.join(", ") }
+        )
+    }
+
+    /// An unknown id is refused with the known ones.
+    pub fn schedule_named(&self, id: &str) -> Result<Schedule> {
+        self.schedule(id)?.map_or_else(|| self.no_such_schedule(id), Ok)
+    }
+
+    /// How the session's last firing of each schedule ended, also of one that is gone. The newest comes last.
+    pub fn last_answers(&self, session: &str) -> Result<Vec<LastAnswer>> {
+        let sql = "SELECT value, max(agents.id) AS id FROM agents CROSS JOIN facts ON agent = agents.id AND key = ?
+                   WHERE session = ? AND kind = 'firing' GROUP BY schedule ORDER BY 2";
+        self.rows(sql, [ANSWER, session], |row| json(row, "value"))
+    }
+
+    /// The finished firings whose transcripts nothing needs: older than `cutoff`, and not the last of their schedule.
+    pub fn old_firings(&self, session: &str, cutoff: Millis) -> Result<Vec<(AgentId, String)>> {
+        let sql =
+            "SELECT id, name FROM agents WHERE session = ?1 AND state = 'shutdown' AND kind = 'firing' AND since < ?2
+                   AND id NOT IN (SELECT max(id) FROM agents WHERE session = ?1 AND kind = 'firing' GROUP BY schedule)
+                   AND id NOT IN (SELECT agent FROM jobs WHERE alive UNION SELECT author FROM queue
+                                  UNION SELECT agent FROM slots WHERE agent IS NOT NULL AND task IS NOT NULL)";
+        self.rows(sql, (session, cutoff), |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     pub fn schedule(&self, id: &str) -> Result<Option<Schedule>> {
         self.row("SELECT * FROM schedules WHERE id = ?", [id], read)
     }
@@ -179,11 +223,7 @@ impl Tx<'_> {
     pub fn remove_schedule(&self, id: &str) -> Result<()> {
         let waiting = self.retract(&format!("schedule {id}"))?;
         if self.run("DELETE FROM schedules WHERE id = ?", [id])? == 0 && waiting.is_empty() {
-            let known: Vec<_> = self.all_schedules()?.into_iter().take(20).map(|schedule| schedule.id).collect();
-            refuse!(
-                "there is no schedule `{id}`. There are: {}",
-                if known.is_empty() { "none".into() } else { known.join(", ") }
-            );
+            return self.no_such_schedule(id);
         }
         self.stir();
         Ok(())
@@ -224,7 +264,31 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub fn set_last_answer(&self, id: &str, answer: &str) -> Result<()> {
-        self.run("UPDATE schedules SET last_answer = ? WHERE id = ?", (self.scrub(answer.into()), id)).map(drop)
+    /// A recurring schedule keeps its regular times, since firing counts from the clock.
+    pub fn make_due(&self, id: &str) -> Result<Schedule> {
+        self.stir();
+        self.run("UPDATE schedules SET next = min(next, ?) WHERE id = ?", (self.now, id))?;
+        self.schedule_named(id)
+    }
+
+    /// `firing` has ended.
+    pub fn set_last_answer(&self, firing: AgentId, answer: &LastAnswer) -> Result<()> {
+        self.set_fact(firing, ANSWER, answer)?;
+        let values = (self.scrub(answer.text.clone()), &answer.schedule);
+        self.run("UPDATE schedules SET last_answer = ? WHERE id = ?", values).map(drop)
+    }
+
+    /// Deletes what [`Db::old_firings`] names, with their subagents. The log keeps what they cost.
+    pub fn delete_old_firings(&self, session: &str, cutoff: Millis) -> Result<()> {
+        let ids = Json(self.old_firings(session, cutoff)?.into_iter().map(|(id, _)| id).collect::<Vec<_>>());
+        let sql = "SELECT id FROM agents WHERE coalesce(parent, id) IN (SELECT value FROM json_each(?))";
+        let ids = Json(self.values::<AgentId>(sql, [ids])?);
+        self.run(
+            "DELETE FROM events WHERE session = ? AND event ->> 'type' IN ('text', 'tool_call', 'tool_result', 'event')
+             AND agent IN (SELECT name FROM agents WHERE id IN (SELECT value FROM json_each(?)))",
+            (session, &ids),
+        )?;
+        self.run("UPDATE slots SET agent = NULL WHERE agent IN (SELECT value FROM json_each(?))", [&ids])?;
+        self.run("DELETE FROM agents WHERE id IN (SELECT value FROM json_each(?))", [&ids]).map(drop)
     }
 }

@@ -104,29 +104,39 @@ word_enum! {
     }
 }
 
-impl Exit {
-    pub fn code(self) -> u8 {
-        match self {
-            Self::Done => 0,
-            Self::Failed => 1,
-            Self::Limit => 3,
-            Self::Blocked => 4,
-            Self::Interrupted => 130,
-            Self::Stopped => 143,
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
     pub exit: Exit,
     /// For a person. Empty when it is done.
     pub why: String,
+    /// It was stopped by SIGHUP, which has an exit status of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_hang_up: bool,
 }
 
 impl Ending {
     pub fn new(exit: Exit, why: impl Into<String>) -> Self {
-        Self { exit, why: why.into() }
+        Self { exit, why: why.into(), is_hang_up: false }
+    }
+
+    pub fn hang_up() -> Self {
+        Self {
+            is_hang_up: true,
+            ..Self::new(Exit::Stopped, "its terminal was closed (SIGHUP); under `nohup` it would go on")
+        }
+    }
+
+    /// The exit status.
+    pub fn code(&self) -> u8 {
+        match self.exit {
+            _ if self.is_hang_up => 129,
+            Exit::Done => 0,
+            Exit::Failed => 1,
+            Exit::Limit => 3,
+            Exit::Blocked => 4,
+            Exit::Interrupted => 130,
+            Exit::Stopped => 143,
+        }
     }
 }
 
@@ -266,6 +276,7 @@ impl Tx<'_> {
         let tokens = u32::try_from(usage.prompt().saturating_add(usage.output)).unwrap_or(u32::MAX);
         self.run("UPDATE agents SET cost = cost + ?, context_tokens = ? WHERE id = ?", (cost, tokens, agent.id))?;
         let task = self.task_of(agent)?;
+        self.run("UPDATE tasks SET spent = spent + ? WHERE id = ?", (cost, &task))?;
         let total_usd = session.cost + cost;
         self.log(agent, &Event::Usage { model: model.into(), task, usage, cost_usd: cost, total_usd })
     }
@@ -276,7 +287,7 @@ impl Tx<'_> {
         self.run("UPDATE sessions SET halt = NULL, ending = ? WHERE id = ?", (self.scrubbed(ending)?, id))?;
         let result = Event::Result {
             status: ending.exit,
-            exit_code: ending.exit.code(),
+            exit_code: ending.code(),
             reason: ending.why.clone(),
             text: text.into(),
             session: session.id,

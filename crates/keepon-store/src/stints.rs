@@ -16,6 +16,13 @@ impl Db {
         self.rows(sql, [task], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?.into_iter().map(part).collect()
     }
 
+    /// The teammate that worked on the task last.
+    pub fn last_author(&self, task: &str) -> Result<Option<AgentId>> {
+        let sql = "SELECT agent FROM stints CROSS JOIN agents ON agents.id = agent WHERE task = ? AND kind = 'teammate'
+                   ORDER BY stints.id DESC";
+        self.value(sql, [task])
+    }
+
     /// The task that the agent's requests count for: one that it holds or reviews, or its caller holds.
     pub fn task_of(&self, agent: &Agent) -> Result<Option<String>> {
         let sql = "SELECT id FROM tasks WHERE holder = ?1 UNION ALL SELECT task FROM stints WHERE agent = ?1 AND until IS NULL";

@@ -94,6 +94,21 @@ impl Store {
         self.secrets.borrow_mut().extend(secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_SECRET));
     }
 
+    /// `text` as it would be stored: without any hidden key.
+    pub fn scrub(&self, text: String) -> String {
+        let hide = |text: String, secret: &String| match text.contains(secret) {
+            true => text.replace(secret, "[key hidden by keepon]"),
+            false => text,
+        };
+        self.secrets.borrow().iter().fold(text, hide)
+    }
+
+    /// Where `text` ends with the first part of a hidden key, if it does.
+    pub fn start_of_a_cut_key(&self, text: &str) -> Option<usize> {
+        let secrets = self.secrets.borrow();
+        text.char_indices().map(|(at, _)| at).find(|&at| secrets.iter().any(|secret| secret.starts_with(&text[at..])))
+    }
+
     /// Calls `observer` after each commit of this connection.
     pub fn observe(&self, observer: impl Fn(Change) + 'static) {
         self.observers.borrow_mut().push(Rc::new(observer));
@@ -231,10 +246,6 @@ impl Tx<'_> {
 
     /// `text` as it would be stored: without any hidden key.
     pub fn scrub(&self, text: String) -> String {
-        let hide = |text: String, secret: &String| match text.contains(secret) {
-            true => text.replace(secret, "[key hidden by keepon]"),
-            false => text,
-        };
-        self.store.secrets.borrow().iter().fold(text, hide)
+        self.store.scrub(text)
     }
 }

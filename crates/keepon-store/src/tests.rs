@@ -116,6 +116,10 @@ impl World {
     }
 }
 
+fn last_answer(schedule: &str, text: &str) -> LastAnswer {
+    LastAnswer { schedule: schedule.into(), prompt: text.into(), time: 0, text: text.into(), is_error: false }
+}
+
 fn time(text: &str) -> Millis {
     text.parse::<jiff::Timestamp>().unwrap().as_millisecond()
 }

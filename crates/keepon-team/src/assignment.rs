@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use keepon_store::{Agent, Claimant, Db, News, Result, Session, Source, State, Status, Task, Tx};
+use keepon_store::{Agent, ApprovalKind, Claimant, Db, Kind, News, Result, Session, Source, State, Status, Task, Tx};
 
 use crate::briefing::{BRIEF, describe, one_line};
 use crate::roster::is_retired;
@@ -11,6 +11,8 @@ use crate::team::{Attendance, Team};
 
 /// A teammate whose history is larger begins its next task without it.
 const FRESH_START_TOKENS: u32 = 40_000;
+/// How many ready tasks are looked through for one that is not kept for another teammate.
+const MOST_KEPT_BACK: u32 = 64;
 const FAILURES_THAT_STOP_CLAIMING: usize = 5;
 
 /// So many failures, on more than one task, point to a cause that further attempts would only pay for again.
@@ -49,13 +51,51 @@ fn hand_out(team: &Team, tx: &Tx) -> Result<()> {
             free.push(agent);
         }
     }
-    while let Some((task, place)) =
-        tasks.iter().find_map(|task| Some((task, free.iter().position(|agent| can_take(agent, task))?)))
-    {
-        give(team, tx, &free.remove(place), task)?;
+    while let Some((task, place)) = next_pair(team, tx, &tasks, &free)? {
+        give(team, tx, &free.remove(place), &task)?;
         tasks = tx.next_for_each_need()?;
     }
     Ok(())
+}
+
+/// The first of the ready tasks that one of the `free` teammates is to take, and that one's place.
+fn next_pair(team: &Team, tx: &Tx, firsts: &[Task], free: &[Agent]) -> Result<Option<(Task, usize)>> {
+    let (mut tasks, mut place, mut has_looked_further) = (firsts.to_vec(), 0, false);
+    while let Some(task) = tasks.get(place) {
+        let failed = if task.attempts > 0 && !free.is_empty() { tx.last_author(&task.id)? } else { None };
+        let fitting = || free.iter().enumerate().filter(|(_, agent)| can_take(agent, task));
+        match fitting().find(|(_, agent)| Some(agent.id) != failed).or(fitting().next()) {
+            Some((_, agent)) if Some(agent.id) == failed && another_will_be_free(team, tx, agent, task)? => {
+                // It is kept for that other, and must not hold up the tasks behind it.
+                if !std::mem::replace(&mut has_looked_further, true) {
+                    tasks.extend(tx.ready_tasks(MOST_KEPT_BACK)?);
+                }
+            }
+            Some((taker, _)) => return Ok(Some((task.clone(), taker))),
+            None => {}
+        }
+        place += 1;
+    }
+    Ok(None)
+}
+
+/// A further attempt goes to another teammate, unless each that fits waits for a person or is on its way out.
+fn another_will_be_free(team: &Team, tx: &Tx, failed: &Agent, task: &Task) -> Result<bool> {
+    let questions = tx.open_approvals(Some(&team.session))?;
+    let asks = |agent: &Agent| {
+        questions
+            .iter()
+            .any(|open| open.kind != ApprovalKind::Landing && open.agent.split('.').next() == Some(&agent.name))
+    };
+    for state in [State::Working, State::Waiting] {
+        for other in tx.agents_in(&team.session, state, Kind::Teammate)? {
+            let stays = other.dismiss_at.is_none() && !other.dismissed && team.why_benched(&other).is_none();
+            if other.id != failed.id && stays && can_take(&other, task) && !asks(&other) && !is_retired(tx, &other)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 fn give(team: &Team, tx: &Tx, agent: &Agent, task: &Task) -> Result<()> {

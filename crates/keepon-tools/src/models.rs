@@ -28,6 +28,11 @@ impl Models {
         Self { settings, env, resolved: RefCell::default() }
     }
 
+    /// What `CLAUDE_CODE_SUBAGENT_MODEL` names.
+    pub fn for_subagents(&self) -> Option<String> {
+        self.settings.subagent_model(&self.env)
+    }
+
     /// The model of this name, or with `None` that of a session with these flags.
     pub fn get(&self, flags: &Flags, name: Option<&str>) -> Result<Rc<Model>, ModelError> {
         let name = name.or(flags.model.as_deref()).map(String::from);
@@ -35,7 +40,8 @@ impl Models {
             return Ok(Rc::clone(model));
         }
         let model = Rc::new(self.settings.resolve(&self.env, name.as_deref())?);
-        if model.price.is_none() && flags.max_cost.or(self.settings.limits.max_cost).is_some() {
+        let limits = &self.settings.limits;
+        if model.price.is_none() && flags.max_cost.or(limits.max_cost).or(limits.max_task_cost).is_some() {
             return Err(ModelError::NoPrice(model.name()));
         }
         self.resolved.borrow_mut().insert(name, Rc::clone(&model));

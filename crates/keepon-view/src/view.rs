@@ -198,7 +198,7 @@ impl View {
         };
         let running = jobs.iter().find(in_front).filter(|job| state.is_working() && job.status == JobStatus::Running);
         let output = running.map(|job| keepon_jobs::tail(&store.job_folder(job), LIVE_OUTPUT_CHARS));
-        state.output = output.unwrap_or_default();
+        state.output = store.scrub(output.unwrap_or_default());
         let prompt = |news| if let News::Prompt { text, .. } = news { Some(slash::typed(text)) } else { None };
         state.queued = store.unread(state.agent.id)?.into_iter().filter_map(|letter| prompt(letter.news)).collect();
         state.question = pick(store, state.question.take(), &state.agent)?;
@@ -220,7 +220,7 @@ impl View {
     pub fn show_job(&mut self, id: i64) -> Result<()> {
         let job = self.store.job(id)?;
         let output = keepon_jobs::tail(&self.store.job_folder(&job), JOB_OUTPUT_CHARS);
-        self.state.page = Some(pages::job(&job, output));
+        self.state.page = Some(pages::job(&job, self.store.scrub(output)));
         Ok(())
     }
 }

@@ -9,15 +9,16 @@ use keepon_store::{Clock, NewSchedule, Schedule, Store, SystemClock, Tx};
 use crate::cli::{CronCommand, Format, NewCron};
 use crate::failure::Failure;
 use crate::import::{self, ImportedSchedule};
-use crate::{input, out};
+use crate::{hosting, input, out};
 
 const MAX_MIB: u64 = 64;
 const CLAUDE_FILE: &str = ".claude/scheduled_tasks.json";
 const USUAL_FILE: &str = ".scheduled_tasks.json";
 const WHO_FIRES: &str = "`keepon serve` fires durable schedules while it runs; times that it missed make one firing.";
 
-pub fn run(place: &Place, command: CronCommand) -> Result<(), Failure> {
-    match command {
+pub fn run(place: &Place, command: CronCommand) -> Result<u8, Failure> {
+    let done = match command {
+        CronCommand::Run { id } => return fire(place, &id),
         CronCommand::Add(new) => add(&place.store()?, &new),
         CronCommand::List(format) => list(&place.store()?, format),
         CronCommand::Rm { id } => {
@@ -46,7 +47,23 @@ pub fn run(place: &Place, command: CronCommand) -> Result<(), Failure> {
             paths.iter().try_for_each(|path| import(&place.store()?, path))
         }
         CronCommand::Export { path } => export(&place.store()?, path.as_deref().filter(|path| *path != Path::new("-"))),
-    }
+    };
+    done.map(|()| 0)
+}
+
+fn fire(place: &Place, id: &str) -> Result<u8, Failure> {
+    let store = place.store()?;
+    let said = match store.schedule_named(id)?.session {
+        None if !keepon_host::is_served(&store)? => {
+            drop(store);
+            return hosting::fire_once(place, id);
+        }
+        None => "`keepon serve` fires it now, and `keepon report` will have its answer.".into(),
+        Some(session) if store.host_of(&session)?.is_some() => format!("Session {session} fires it now."),
+        Some(session) => format!("It is due, and fires when its session goes on: keepon run --resume {session}"),
+    };
+    store.write(|tx| tx.make_due(id))?;
+    out::say(said).map(|()| 0)
 }
 
 fn add(store: &Store, new: &NewCron) -> Result<(), Failure> {

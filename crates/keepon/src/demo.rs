@@ -6,13 +6,11 @@ mod stage;
 mod tour;
 mod work;
 
-use std::io;
 use std::path::Path;
 
 use keepon_report::Report;
 use keepon_script::Server;
 use keepon_store::Store;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::script::Pace;
 use self::stage::Stage;
@@ -20,6 +18,7 @@ use self::tour::{HOST_LOG, Tour};
 use self::work::{PROGRAM, PROMPT};
 use crate::failure::Failure;
 use crate::out;
+use crate::signals::stop_signal;
 
 #[derive(clap::Args)]
 pub struct DemoArgs {
@@ -34,7 +33,7 @@ pub fn run(args: DemoArgs) -> Result<u8, Failure> {
 }
 
 async fn show(pace: Pace) -> Result<u8, Failure> {
-    let interruption = interruption()?;
+    let interruption = stop_signal()?;
     let server = Server::start(script::brain(pace))?;
     let mut stage = Stage::build(&server)?;
     let store = stage.place()?.store()?;
@@ -47,7 +46,7 @@ async fn show(pace: Pace) -> Result<u8, Failure> {
     let mut tour = Tour::start(&stage, &store)?;
     let ended = tokio::select! {
         biased;
-        status = interruption => Err(Failure { status, message: "the demo was stopped, and its folder removed".into() }),
+        ending = interruption => Err(Failure { status: ending.code(), message: "the demo was stopped, and its folder removed".into() }),
         ended = tour.follow(pace) => ended,
     };
     tour.stop().await?;
@@ -58,15 +57,6 @@ async fn show(pace: Pace) -> Result<u8, Failure> {
         return Err(Failure::failed(format!("the demo's host ended with {status}; {} says why", log.display())));
     }
     conclude(&stage, &store).map(|()| 0)
-}
-
-/// Listens from now on, and resolves to the exit status that a signal calls for.
-fn interruption() -> io::Result<impl Future<Output = u8>> {
-    let (mut hangup, mut interrupt, mut terminate) =
-        (signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! { _ = hangup.recv() => 129, _ = interrupt.recv() => 130, _ = terminate.recv() => 143 }
-    })
 }
 
 fn conclude(stage: &Stage, store: &Store) -> Result<(), Failure> {

@@ -36,6 +36,7 @@ pub fn run(place: &Place, older_than: Duration, dry_run: bool, format: Format) -
     sweep.checkouts()?;
     sweep.sessions()?;
     sweep.jobs()?;
+    sweep.firings()?;
     if !dry_run {
         store.write(|tx| tx.forget_checks_before(cutoff))?;
     }
@@ -49,8 +50,12 @@ pub fn run(place: &Place, older_than: Duration, dry_run: bool, format: Format) -
 
 fn in_words(removed: &[Removed], verb: &str) -> Vec<String> {
     let (jobs, rest): (Vec<_>, Vec<_>) = removed.iter().partition(|item| item.kind == "job");
+    let (firings, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|item| item.kind == "transcript");
     let mut lines: Vec<_> = rest.iter().map(|Removed { kind, id }| format!("{verb} {kind} {id}")).collect();
     lines.extend((!jobs.is_empty()).then(|| format!("{verb} the output of {}", out::count(jobs.len(), "command"))));
+    lines.extend(
+        (!firings.is_empty()).then(|| format!("{verb} the transcripts of {}", out::count(firings.len(), "firing"))),
+    );
     lines.extend(removed.is_empty().then(|| "Nothing to remove.".into()));
     lines
 }
@@ -142,6 +147,21 @@ impl Sweep<'_> {
                 store.write(|tx| tx.delete_job(job.id))?;
                 Ok(true)
             });
+        }
+        Ok(())
+    }
+
+    /// The session of `serve` never ends, so its old firings go one by one.
+    fn firings(&mut self) -> Result<(), Failure> {
+        for Session { id, .. } in self.store.sessions()? {
+            let old = self.store.old_firings(&id, self.cutoff)?;
+            if old.is_empty() || self.removed.iter().any(|item| item.kind == "session" && item.id == id) {
+                continue;
+            }
+            if !self.dry_run {
+                self.store.write(|tx| tx.delete_old_firings(&id, self.cutoff))?;
+            }
+            self.removed.extend(old.into_iter().map(|(_, id)| Removed { kind: "transcript", id }));
         }
         Ok(())
     }

@@ -4,5 +4,5 @@ mod headless;
 mod interactive;
 mod printer;
 
-pub use headless::{run, serve};
+pub use headless::{fire_once, run, serve};
 pub use interactive::{interactive, watch};

@@ -18,6 +18,7 @@ mod mcp;
 mod out;
 mod progress;
 mod report;
+mod signals;
 mod status;
 mod steer;
 mod task;
@@ -67,7 +68,7 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
         Command::Transcript { name, look, .. } => history::transcript(&Place::find()?, &look, &name).map(|()| 0),
         Command::Task(command) => task::run(&Place::find()?, command).map(|()| 0),
         Command::Job(command) => job::run(&Place::find()?, command).map(|()| 0),
-        Command::Cron(command) => cron::run(&Place::find()?, command).map(|()| 0),
+        Command::Cron(command) => cron::run(&Place::find()?, command),
         Command::Approvals { forget: true, .. } => approvals::forget(&Place::find()?).map(|()| 0),
         Command::Approvals { session, format, .. } => approvals::list(&Place::find()?, session, format).map(|()| 0),
         Command::Approve { id, always } => approvals::approve(&Place::find()?, id, always).map(|()| 0),

@@ -9,7 +9,7 @@ fn each_kind_of_change_is_read_with_its_own_lines() {
     let rig = Rig::new();
     rig.person("git config diff.suppressBlankEmpty true; git config diff.noprefix true; seq 50 > long; git add long; git commit -qm L");
     rig.person(
-        r#"git mv long 'möved "x"'; echo 51 >> möved*; rm list; ln -s notes list; chmod +x notes; : > empty
+        r#"git mv long 'möved "x"'; echo 51 >> 'möved "x"'; rm list; ln -s notes list; chmod +x notes; : > empty
         printf 'diff --git a/x b/x\nBinary files a and b differ\n\n@@\n--- x' > "$(printf 'odd\nname')"; printf '\0' > z.bin"#,
     );
     let status = rig.person("git status --porcelain");

@@ -26,6 +26,9 @@ pub fn think(scenario: &Scenario, request: &Request) -> Vec<Block> {
     let calls = match request.agent() {
         _ if request.is_compaction() => return vec![Block::text("So far, so good.")],
         LEAD => lead(scenario, request, dice),
+        name if name.starts_with("review.") => Vec::from_iter(
+            (dice.f64() < 0.7).then(|| ("submit_review", json!({"approve": dice.f64() < 0.75, "feedback": "So."}))),
+        ),
         name if name.contains(".sub-") => Vec::from_iter((dice.f64() < 0.2).then(|| ("no_such_tool", json!({})))),
         _ => teammate(scenario, request, dice),
     };

@@ -8,7 +8,7 @@ use keepon_store::{Entry, EntryKind, Event, Exit, Kind, Letter, News, Status, me
 use crate::brain::MAIL;
 use crate::record::{Asked, Record, Story, key};
 use crate::verdict::fits;
-use crate::{Outcome, ensure, landings};
+use crate::{Outcome, ensure, landings, meter};
 
 pub fn all(record: &Record) -> Outcome {
     for story in &record.agents {
@@ -26,6 +26,7 @@ pub fn all(record: &Record) -> Outcome {
     tasks_have_one_owner(record)?;
     board_is_finished(record)?;
     landings::all(record)?;
+    meter::equals_the_bills(record)?;
     let most = record.asked.iter().map(|asked| asked.in_flight).max().unwrap_or(0);
     ensure!(most <= record.max_requests, "{most} requests were in flight, and {} may be", record.max_requests);
     // The host survives an agent's panic, so it shows only here.

@@ -1,9 +1,9 @@
 //! What is promised of the branch, as a pure function of a run's record.
 
-use keepon_store::Task;
+use keepon_store::{Event, Kind, Task, Verdict};
 
 use crate::record::Record;
-use crate::repository::{History, Made, passes};
+use crate::repository::{History, Made, PROTECTED, passes};
 use crate::scenario::TEAM_CHECK;
 use crate::{Outcome, ensure};
 
@@ -14,9 +14,26 @@ pub fn all(record: &Record) -> Outcome {
         ensure!(commits.len() == 1, "task {id} landed {} times", commits.len());
         ensure!(task.commit.as_ref() == Some(&commits[0].id), "task {id} names another commit than its own");
         was_checked(record, history, task, commits[0])?;
+        was_approved(record, id)?;
     }
     let (most, lanes) = (history.most_at_once, record.lanes);
     ensure!(most <= lanes, "{most} checks ran at once, and {lanes} may");
+    Ok(())
+}
+
+/// By the person where it is held, and else by its last reviewer or by the person.
+fn was_approved(record: &Record, id: &str) -> Outcome {
+    let by_the_person = record.log.iter().any(|logged| {
+        matches!(&logged.event, Event::Approval { verdict: Verdict::Approved, summary, .. } if summary.starts_with(&format!("land task {id} ")))
+    });
+    let last = record
+        .agents
+        .iter()
+        .rfind(|story| story.agent.kind == Kind::Reviewer && story.agent.name.split('.').nth(1) == Some(id));
+    let verdict =
+        last.and_then(|story| story.successes("submit_review").first().map(|(call, _)| call.input["approve"] == true));
+    ensure!(by_the_person || id != PROTECTED, "task {id} landed unasked");
+    ensure!(by_the_person || !record.is_reviewed || verdict == Some(true), "task {id} landed unapproved");
     Ok(())
 }
 

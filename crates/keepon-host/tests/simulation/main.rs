@@ -7,6 +7,7 @@ mod brain;
 mod checks;
 mod kill;
 mod landings;
+mod meter;
 mod person;
 mod provider;
 mod record;

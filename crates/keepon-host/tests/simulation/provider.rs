@@ -5,12 +5,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use keepon_model::{Block, Delta, Fault, FaultKind, Message, Provider, Reply, Request, Role, Stop, Usage};
+use keepon_model::{Bill, Block, Delta, Fault, FaultKind, Message, Provider, Quirk, Reply, Request, Role, Stop, Usage};
 use keepon_store::Store;
 
 use crate::kill::Switch;
-use crate::record::{Asked, key};
-use crate::scenario::{Scenario, pick};
+use crate::record::{Asked, Billed, key};
+use crate::scenario::{PRICE, Scenario, pick};
 use crate::{Outcome, brain, checks};
 
 /// In the words of each fault that was made on purpose.
@@ -35,14 +35,23 @@ pub enum Mishap {
     Lazy,
     Malformed,
     SameIds,
+    /// A stream that breaks after the server has counted its tokens.
+    Billed,
+    Filtered,
+    Invalid,
+    OverMinute,
+    Amended,
+    StaleKey,
+    Garbled,
 }
 
 impl Mishap {
     #[rustfmt::skip]
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 23] = [
         Self::RateLimit, Self::Overload, Self::Broken, Self::Stall, Self::Overflow, Self::OutputCap, Self::Thinking,
         Self::Image, Self::Fatal, Self::Cut, Self::WindowFull, Self::Refusal, Self::Empty, Self::Lazy, Self::Malformed,
-        Self::SameIds,
+        Self::SameIds, Self::Billed, Self::Filtered, Self::Invalid, Self::OverMinute, Self::Amended, Self::StaleKey,
+        Self::Garbled,
     ];
 }
 
@@ -55,6 +64,9 @@ pub struct Server {
     dice: RefCell<Rng>,
     in_flight: Cell<usize>,
     pub asked: RefCell<Vec<Asked>>,
+    pub billed: RefCell<Vec<Billed>>,
+    /// How many hosts have ended or been killed.
+    pub lives: Cell<usize>,
 }
 
 /// Counts a request until it ends or is dropped.
@@ -73,7 +85,8 @@ fn fault(kind: FaultKind) -> Fault {
 impl Server {
     pub fn new(scenario: Rc<Scenario>, store: Rc<Store>, session: String, switch: Rc<Switch>) -> Self {
         let dice = RefCell::new(Rng::with_seed(!scenario.seed));
-        Self { scenario, store, session, switch, dice, in_flight: Cell::new(0), asked: RefCell::default() }
+        let (in_flight, asked, billed, lives) = Default::default();
+        Self { scenario, store, session, switch, dice, in_flight, asked, billed, lives }
     }
 
     /// Faults come in bursts, as it takes several in a row to reach a fallback or the end of a guard.
@@ -109,13 +122,21 @@ impl Server {
             let kind = FaultKind::Overflow { window: dice.bool().then_some(window) };
             return Err(Fault { message: "the prompt is too long".into(), ..fault(kind) });
         }
+        // No two bills have the same output, so each can be told in the meter.
+        let usage = Usage { input, output: 100 + self.billed.borrow().len() as u64, ..Usage::default() };
         let mut reply = Reply {
             message: Message { role: Role::Assistant, blocks: brain::think(scenario, request), origin: None },
             stop: Stop::Finished,
-            usage: Usage { input, output: 100, ..Usage::default() },
-            cost: None,
+            usage,
+            cost: dice.bool().then(|| dice.f64() / 100.0),
         };
-        mishap.map_or(Ok(()), |mishap| spoil(&mut reply, mishap, dice)).map(|()| reply)
+        let spoiled = mishap.map_or(Ok(()), |mishap| spoil(&mut reply, mishap, dice));
+        if spoiled.as_ref().err().is_none_or(|fault| fault.bill.is_some()) {
+            let listed = (usage.input as f64 * PRICE.0 + usage.output as f64 * PRICE.1) / 1e6;
+            let (life, is_to_the_dead) = (self.lives.get(), self.switch.dead.get());
+            self.billed.borrow_mut().push(Billed { usage, cost: reply.cost.unwrap_or(listed), life, is_to_the_dead });
+        }
+        spoiled.map(|()| reply)
     }
 }
 
@@ -136,6 +157,16 @@ fn spoil(reply: &mut Reply, mishap: Mishap, dice: &mut Rng) -> Result<(), Fault>
         Mishap::Thinking => return Err(fault(FaultKind::Thinking)),
         Mishap::Image => return Err(fault(FaultKind::Image)),
         Mishap::Fatal => return Err(fault(FaultKind::Fatal)),
+        Mishap::Billed => {
+            let bill = Bill { usage: reply.usage, cost: reply.cost, output_bytes: 400 };
+            return Err(Fault { bill: Some(bill.into()), ..fault(FaultKind::Transient) });
+        }
+        Mishap::Filtered => return Err(fault(FaultKind::Content)),
+        Mishap::Invalid => return Err(fault(FaultKind::Invalid)),
+        Mishap::OverMinute => return Err(fault(FaultKind::OverMinute { limit: 30_000, excess: dice.u64(1..3000) })),
+        Mishap::Amended => return Err(fault(FaultKind::Amended(Quirk::NoCacheKey))),
+        Mishap::StaleKey => return Err(fault(FaultKind::StaleKey)),
+        Mishap::Garbled => reply.stop = Stop::Garbled,
         Mishap::Cut => reply.stop = Stop::Cut,
         Mishap::WindowFull => reply.stop = Stop::WindowFull,
         Mishap::Refusal => reply.stop = Stop::Refused(PROVOKED.into()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keepon_model::{Block, Call, ToolResult};
+use keepon_model::{Block, Call, ToolResult, Usage};
 use keepon_store::{Agent, AgentId, Entry, EntryKind, Event, Exit, Letter, Logged, Store, Task};
 
 use crate::Outcome;
@@ -17,6 +17,10 @@ pub struct Record {
     pub tasks: Vec<Task>,
     pub log: Vec<Logged>,
     pub asked: Vec<Asked>,
+    pub billed: Vec<Billed>,
+    /// The session's meter at the end.
+    pub cost: f64,
+    pub is_reviewed: bool,
     pub sent_from_outside: Vec<i64>,
     pub max_requests: usize,
     pub commits: u64,
@@ -46,6 +50,17 @@ pub struct Asked {
     /// With this one.
     pub in_flight: usize,
     pub mishap: Option<Mishap>,
+}
+
+/// What the server charged for one request.
+#[derive(Clone)]
+pub struct Billed {
+    pub usage: Usage,
+    pub cost: f64,
+    /// The place of its host in [`Record::lives`].
+    pub life: usize,
+    /// That host had just been killed.
+    pub is_to_the_dead: bool,
 }
 
 /// The start of a text, which has its tag and ids, and which even the hardest compaction keeps.
@@ -113,6 +128,7 @@ impl Record {
         for logged in &self.log {
             match &logged.event {
                 Event::Compaction { .. } => count("compactions".into()),
+                Event::Approval { kind, verdict, .. } => count(format!("question {kind} {verdict}")),
                 Event::Event { kind, .. } => count(format!("event {kind}")),
                 Event::ToolResult { name, is_error: false, .. } => count(format!("tool {name}")),
                 _ => {}
@@ -132,7 +148,7 @@ pub fn expected_totals() -> impl Iterator<Item = String> {
     let each =
         |kind: &'static str, names: &'static str| names.split_whitespace().map(move |name| format!("{kind}{name}"));
     let events = "prompt message request_timeout scheduled_prompt task_assigned task_reminder task_withdrawn \
-                  plan_request shutdown_ack team_update notice";
+                  plan_request review_request shutdown_ack team_update notice";
     let in_the_queue = [
         "a conflict",
         "a failed check",
@@ -146,6 +162,7 @@ pub fn expected_totals() -> impl Iterator<Item = String> {
         .chain(in_the_queue.map(String::from))
         .chain(each("exit ", "done failed blocked stopped"))
         .chain(each("event ", events))
-        .chain(each("tool ", "subagent create_tasks claim_task spawn_teammate review_plan update_task"))
+        .chain(each("question landing ", "pending approved"))
+        .chain(each("tool ", "subagent create_tasks claim_task spawn_teammate review_plan update_task submit_review"))
         .chain(Mishap::ALL.map(|mishap| format!("fault {mishap:?}")))
 }

@@ -14,7 +14,7 @@ use keepon_commands::{Check, CheckOutcome};
 use keepon_git::step::*;
 use keepon_jobs::End;
 use keepon_queue::{Contents, Executor, GitCall, Scope, Setback};
-use keepon_review::Findings;
+use keepon_review::{Findings, Hold, HoldKind};
 use keepon_store::{Halt, Owner};
 use serde_json::{Value, json};
 
@@ -22,6 +22,8 @@ use crate::scenario::{TEAM_CHECK, pick};
 
 pub type Files = BTreeMap<String, String>;
 
+/// The task whose file `team.protect` names.
+pub const PROTECTED: &str = "t3";
 pub const BROKEN: &str = "broken";
 /// Any one file may say this, but not two.
 const CLASH: &str = "clash";
@@ -221,7 +223,7 @@ impl Repository {
                     bases: vec![]
                 })
             }
-            Step::Unpin(_) => json!(null),
+            Step::Unpin(_) | Step::Patch(_) => json!(null),
             Step::Open(_) | Step::Show(_) if u64::from(slot) == self.seed % 16 => {
                 state.history.seen.insert("a broken checkout");
                 return Err(Setback::Failed("this checkout is broken".into()));
@@ -248,7 +250,9 @@ impl Repository {
             }
             Step::Receive(Receive { task, parcel, .. }) => {
                 state.branches.insert(task.clone(), parcel.work.head.id);
-                let findings = Findings { digest: parcel.work.head.tree, ..Findings::default() };
+                let holds =
+                    Vec::from_iter((task == PROTECTED).then(|| Hold { kind: HoldKind::Protected, path: task.clone() }));
+                let findings = Findings { digest: parcel.work.head.tree, holds, ..Findings::default() };
                 json!(Received { branch: Some(keepon_git::task_branch(&task)), findings: Some(findings) })
             }
             Step::MergeTip(MergeTip { task, tip, base, .. }) => {

@@ -78,7 +78,17 @@ fn call_a_batch_checked(record: &mut Record) -> Option<()> {
     record.tasks.iter_mut().find(|task| task.checked_with.is_some()).map(|task| task.checked = true)
 }
 
-const CASES: [(&str, Spoil); 19] = [
+const CASES: [(&str, Spoil); 24] = [
+    ("landed unapproved", |record| {
+        record.history.as_ref().filter(|_| !record.is_reviewed).map(drop).map(|()| record.is_reviewed = true)
+    }),
+    ("was charged wrongly", |record| record.billed.first_mut().map(|bill| bill.cost += 0.01)),
+    ("a charge has no bill", |record| record.billed.pop().map(drop)),
+    ("was never charged", |record| {
+        let place = record.log.iter().rposition(|logged| matches!(logged.event, Event::Usage { .. }));
+        place.filter(|_| !record.lives.contains(&None)).map(|place| drop(record.log.remove(place)))
+    }),
+    ("the meter shows", |record| record.billed.first().map(|bill| bill.cost).map(|cost| record.cost -= cost)),
     ("landed 2 times", land_twice),
     ("though it fails", |record| landed(record).map(|made| drop(made.files.insert("x".into(), BROKEN.into())))),
     ("never saw it", |record| record.history.as_mut().map(|history| history.passed.clear())),

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 /// A task with this description fails until a person has left a note on it.
 pub const TRAP: &str = "This cannot be done yet.";
 pub const TEAM_CHECK: &str = "test all";
+/// US dollars for a million tokens in, and out.
+pub const PRICE: (f64, f64) = (3.0, 15.0);
 const SKILLS: [&str; 3] = ["rust", "sql", "docs"];
 /// None of them runs a command.
 const TOOLS: &str = "subagent create_tasks list_tasks claim_task complete_task update_task schedule_cron \
@@ -102,7 +104,8 @@ fn deed(dice: &mut Rng, names: &[String], on_board: usize, new_task: usize) -> D
 }
 
 fn settings(dice: &mut Rng, dialect: Dialect, window: u64, max_requests: usize, roster: &[Value]) -> Value {
-    let model = json!({"context_window": window, "max_output": pick(dice, &[4000, 32_000])});
+    let price = json!({"input": PRICE.0, "output": PRICE.1});
+    let model = json!({"context_window": window, "max_output": pick(dice, &[4000, 32_000]), "price": price});
     let mut settings = json!({
         "model": "sim/first",
         "providers": {"sim": {"api": dialect.api(), "base_url": "http://simulation.invalid"}},
@@ -119,6 +122,9 @@ fn settings(dice: &mut Rng, dialect: Dialect, window: u64, max_requests: usize, 
     });
     if dice.bool() {
         settings["fallback_model"] = json!("sim/second");
+    }
+    if dice.f64() < 0.3 {
+        settings["team"]["model"] = json!("sim/second");
     }
     settings
 }
@@ -155,6 +161,7 @@ impl Scenario {
         if let Some((lanes, batch)) = queue {
             let more = json!({"worktrees": true, "branch": "main", "check": TEAM_CHECK, "parallel_checks": lanes, "batch": batch});
             more.as_object().into_iter().flatten().for_each(|(key, value)| settings["team"][key] = value.clone());
+            settings["team"]["review"] = json!(dice.f64() < 0.35);
             board.iter_mut().filter(|_| dice.f64() < 0.3).for_each(|task| task.check = task.id.clone());
         }
         Self {

@@ -10,7 +10,13 @@ use crate::{Outcome, ensure};
 /// Whether a fault of the server ended the run. Once faults have stopped, only one that stopped the lead just before a
 /// kill still can.
 pub fn is_provoked(ending: &Ending, was_calm: bool) -> bool {
-    let causes = [PROVOKED, "still cut by the output limit", "ran into the end of the window", "only empty replies"];
+    let causes = [
+        PROVOKED,
+        "still cut by the output limit",
+        "ran into the end of the window",
+        "only empty replies",
+        "keep coming as text",
+    ];
     // A failed task's note may name a fault too, but that ending is a verdict on the board.
     ending.exit == Exit::Failed
         && !ending.why.contains("keepon task retry")

@@ -64,6 +64,9 @@ pub fn simulate(seed: u64) -> Outcome<Record> {
             tasks: world.store.tasks()?,
             log,
             asked: world.server.asked.take(),
+            billed: world.server.billed.take(),
+            cost: world.store.session(&world.session)?.cost,
+            is_reviewed: world.scenario.settings["team"]["review"] == true,
             sent_from_outside: world.person.sent.take(),
             max_requests: world.scenario.max_requests,
             commits: world.switch.commits.get(),
@@ -108,6 +111,7 @@ impl World {
             let is_calm = self.server.asked.borrow().len() >= self.scenario.stormy_requests;
             let ending = self.live(dice.u64(..)).await?;
             lives.push(ending.as_ref().map(|ending| ending.exit));
+            self.server.lives.set(lives.len());
             ensure!(lives.len() <= MOST_HOSTS, "host after host gets nowhere: {ending:?}");
             if let Some(ending) = ending {
                 if self.is_finished(&ending, is_calm)? {

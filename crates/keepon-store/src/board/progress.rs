@@ -163,7 +163,7 @@ impl Tx<'_> {
         if !matches!(task.status, Status::Failed | Status::Cancelled) {
             refuse!("task `{id}` is {}, and only a failed or cancelled task can be retried", task.status);
         }
-        self.run("UPDATE tasks SET attempts = 0 WHERE id = ?", [id])?;
+        self.run("UPDATE tasks SET attempts = 0, spent = 0 WHERE id = ?", [id])?;
         self.forget_failed_checks()?;
         self.run("UPDATE sessions SET failed_in_a_row = '[]' WHERE id = ?", [&task.session])?;
         self.add_note(id, note)?;
@@ -177,7 +177,7 @@ impl Tx<'_> {
         if task.status != Status::Completed {
             refuse!("task `{id}` is {}, and only a completed task can be rejected", task.status);
         }
-        let sql = "UPDATE tasks SET attempts = 0, result = NULL, landed = NULL, checked = 0, checked_with = NULL, flaky = NULL
+        let sql = "UPDATE tasks SET attempts = 0, spent = 0, result = NULL, landed = NULL, checked = 0, checked_with = NULL, flaky = NULL
                    WHERE id = ?";
         self.run(sql, [id])?;
         self.run("UPDATE tasks SET unmet = unmet + 1 WHERE id IN (SELECT task FROM edges WHERE blocker = ?)", [id])?;

@@ -37,6 +37,7 @@ CREATE TABLE stints (
     after INTEGER NOT NULL,
     until INTEGER
 );
+CREATE INDEX stints_by_task ON stints (task);
 CREATE INDEX stints_by_agent ON stints (agent, until);
 
 CREATE TABLE tips (branch TEXT PRIMARY KEY, tip TEXT NOT NULL) WITHOUT ROWID; -- tip: JSON
@@ -44,6 +45,7 @@ CREATE TABLE tips (branch TEXT PRIMARY KEY, tip TEXT NOT NULL) WITHOUT ROWID; --
 ALTER TABLE tasks ADD COLUMN bases TEXT NOT NULL DEFAULT '[]'; -- JSON
 ALTER TABLE tasks ADD COLUMN checked_with TEXT;
 ALTER TABLE tasks ADD COLUMN flaky TEXT;
+ALTER TABLE tasks ADD COLUMN spent REAL NOT NULL DEFAULT 0; -- US dollars, since a person last gave it a fresh start
 
 ALTER TABLE slots ADD COLUMN kind TEXT NOT NULL DEFAULT 'clone';
 ALTER TABLE slots ADD COLUMN stage TEXT NOT NULL DEFAULT '{"type":"worktree"}'; -- JSON

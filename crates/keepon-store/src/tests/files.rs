@@ -66,7 +66,7 @@ fn a_hidden_key_never_reaches_the_disk() {
         let held = tx.claim("a", Claimant::Agent(&ann))?;
         tx.fail_attempt(&held, &ann, KEY, 1)?;
         let schedule = tx.add_schedule(NewSchedule { at: Some("+1s"), prompt: KEY, ..NewSchedule::default() })?;
-        tx.set_last_answer(&schedule.id, KEY)?;
+        tx.set_last_answer(w.lead.id, &last_answer(&schedule.id, KEY))?;
         tx.halt(&w.id, &Ending::new(Exit::Failed, KEY))
     });
     w.read(&w.lead);

@@ -76,6 +76,31 @@ fn words_said_before_an_awaited_answer_was_read_are_no_answer() {
 }
 
 #[test]
+fn saying_i_wait_is_no_answer_when_a_jobs_end_or_a_timeout_arrives_meanwhile() {
+    for is_job in [true, false] {
+        let w = World::new();
+        let (ann, bob) = (w.teammate("ann"), w.teammate("bob"));
+        let id = ask(&w, &ann);
+        w.read(&ann);
+        if is_job {
+            let job = w.start_job(&ann, "make", JobKind::Command);
+            w.ok(|tx| {
+                tx.move_to_background(&job)
+                    .and_then(|_| tx.finish_job(job.id, JobStatus::Completed, Some(0), false, String::new))
+            });
+        } else {
+            w.ok(|tx| tx.send(&ann, &bob, Mail { content: "which?", deadline: Some(w.now() + 10), ..Mail::default() }));
+            w.pass(10);
+            w.ok(|tx| tx.expire_requests(&w.id));
+        }
+        w.ok(|tx| tx.answer_requests(&ann, "I wait"));
+        assert_eq!((w.read(&w.lead), w.read(&ann).len()), (vec![], 1));
+        w.ok(|tx| tx.answer_requests(&ann, "done"));
+        assert_eq!(w.read(&w.lead), [answer("ann", "done", Some(id))]);
+    }
+}
+
+#[test]
 fn a_timeout_comes_once_and_a_late_answer_still_arrives() {
     let w = World::new();
     let ann = w.teammate("ann");

@@ -59,7 +59,7 @@ fn a_single_time_fires_once_and_can_be_taken_back() {
     assert_eq!(w.ok(|tx| tx.add_schedule(new)).in_words(), "once");
     w.refuses("in use", |tx| tx.add_schedule(new));
     w.refuses("either", |tx| tx.add_schedule(NewSchedule { at: None, ..new }));
-    w.ok(|tx| tx.set_last_answer("tea", "green"));
+    w.ok(|tx| tx.set_last_answer(w.lead.id, &last_answer("tea", "green")));
     assert_eq!(w.schedules(None).unwrap()[0].last_answer.as_deref(), Some("green"));
     assert_eq!(w.schedules(Some(&w.id)).unwrap(), []);
     w.pass(90_000);

@@ -111,7 +111,7 @@ fn output(state: &State, width: usize) -> Vec<Row> {
 fn doing(state: &State) -> &'static str {
     match (state.partial(), state.feed().and_then(|feed| feed.running_tool())) {
         _ if state.agent.interrupted => "Interrupting",
-        _ if state.retry().is_some() => "Waiting to retry",
+        _ if state.retry().is_some() || state.agent.waiting_for.is_some() => "Waiting to retry",
         (_, Some("bash")) => "Running",
         (_, Some("subagent")) => "Waiting for a subagent",
         (_, Some(_)) => "Working",

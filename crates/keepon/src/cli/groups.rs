@@ -49,6 +49,12 @@ pub enum CronCommand {
         /// The schedule's id
         id: String,
     },
+    /// Fire a schedule now: in `keepon serve` if that runs, else here, printing its answer
+    #[command(after_help = example!("keepon cron run cron_000001"))]
+    Run {
+        /// The schedule's id
+        id: String,
+    },
     /// Print the next times at which an expression fires
     #[command(after_help = example!("keepon cron next \"30 2 * * *\" --tz Europe/Berlin --count 3"))]
     Next {

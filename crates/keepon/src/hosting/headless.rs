@@ -8,14 +8,14 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use keepon_agent::{Limits, Reached};
+use keepon_agent::Limits;
 use keepon_host::{Attendance, Backends, Place, Request, block_on, launch};
-use keepon_store::{Ending, Exit};
-use tokio::signal::unix::{SignalKind, signal};
+use keepon_store::{Exit, Tx};
 
 use super::printer::Printing;
 use crate::cli::{RunArgs, RunFlags};
 use crate::failure::Failure;
+use crate::signals::stop_signal;
 use crate::{input, out};
 
 /// How long a run that was told to end waits for whoever reads its output.
@@ -37,14 +37,36 @@ pub fn run(place: Place, RunArgs { prompt, flags }: RunArgs) -> Result<u8, Failu
         let ways = "`keepon run \"PROMPT\"`, `keepon run --continue`, or `keepon run --workers 2` to work the board";
         return Err(Failure::usage(format!("the prompt is missing or empty. Use {ways}")));
     }
-    block_on(host(&place, &flags, prompt, Attendance::Headless))?
+    block_on(host(&place, &flags, prompt, Attendance::Headless, |_, _| Ok(())))?
 }
 
 pub fn serve(place: Place, flags: RunFlags) -> Result<u8, Failure> {
-    block_on(host(&place, &flags, None, Attendance::Standing))?
+    block_on(host(&place, &flags, None, Attendance::Standing, |_, _| Ok(())))?
 }
 
-async fn host(place: &Place, flags: &RunFlags, prompt: Option<String>, attendance: Attendance) -> Result<u8, Failure> {
+/// Fires a durable schedule in a session of its own, and prints its answer.
+pub fn fire_once(place: &Place, schedule: &str) -> Result<u8, Failure> {
+    let mut session = String::new();
+    let fire = |tx: &Tx, id: &str| {
+        session = id.into();
+        keepon_host::fire_now(tx, id, schedule)
+    };
+    let status = block_on(host(place, &RunFlags::default(), None, Attendance::Headless, fire))??;
+    match place.store()?.last_answers(&session)?.pop() {
+        Some(answer) if answer.is_error => Err(Failure::failed(answer.text)),
+        Some(answer) => out::say(answer.text).map(|()| status),
+        None => Ok(status),
+    }
+}
+
+/// `begin` gets the session's id, before the host's first round.
+async fn host(
+    place: &Place,
+    flags: &RunFlags,
+    prompt: Option<String>,
+    attendance: Attendance,
+    begin: impl FnOnce(&Tx, &str) -> keepon_store::Result<()>,
+) -> Result<u8, Failure> {
     let mut stop = pin!(stop_signal()?);
     let request = Request {
         place,
@@ -57,13 +79,14 @@ async fn host(place: &Place, flags: &RunFlags, prompt: Option<String>, attendanc
     let mut launched = tokio::select! {
         biased;
         launched = launch(request, Backends::real(place)?) => launched?,
-        Ending { exit, why } = &mut stop => {
+        ending = &mut stop => {
             let way_on = if attendance == Attendance::Standing { "keepon serve" } else { "keepon run --continue" };
-            return Err(Failure { status: exit.code(), message: format!("{why} while starting\nTo go on: {way_on}") });
+            return Err(Failure { status: ending.code(), message: format!("{} while starting\nTo go on: {way_on}", ending.why) });
         }
     };
     let (store, settings, session) =
         (Rc::clone(&launched.store), Rc::clone(&launched.settings), launched.session.clone());
+    store.write(|tx| begin(tx, &session))?;
     let mut notes = std::mem::take(&mut launched.warnings);
     if attendance == Attendance::Standing {
         notes.push(format!("serving session {session}; `keepon watch` shows it, and `keepon stop` ends it"));
@@ -74,22 +97,12 @@ async fn host(place: &Place, flags: &RunFlags, prompt: Option<String>, attendanc
     let now = store.session(&session).ok().filter(|_| ending.exit == Exit::Limit);
     let reached = now.and_then(|now| Some((Limits::new(&now.flags, &settings.limits).reached(&now.meter)?, now.meter)));
     let higher = reached.as_ref().map(|(reached, meter)| format!(" {}", reached.twice_as_high(meter)));
-    let must_end =
-        matches!(ending.exit, Exit::Interrupted | Exit::Stopped) || matches!(reached, Some((Reached::Time(_), _)));
+    let is_timed = store.flags(&session).is_ok_and(|flags| Limits::new(&flags, &settings.limits).max_time.is_some());
+    let must_end = matches!(ending.exit, Exit::Interrupted | Exit::Stopped) || ending.exit == Exit::Limit && is_timed;
     let printed = tokio::select! {
         printed = printing.finish(&ending, higher.unwrap_or_default()) => printed,
         () = tokio::time::sleep(READERS_GRACE), if must_end => Ok(()),
-        Ending { exit, .. } = stop_signal()? => return Ok(exit.code()),
+        ending = stop_signal()? => return Ok(ending.code()),
     };
-    if ending.exit == Exit::Done { printed.map(|()| 0) } else { Ok(ending.exit.code()) }
-}
-
-fn stop_signal() -> io::Result<impl Future<Output = Ending>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => Ending::new(Exit::Interrupted, "interrupted"),
-            _ = terminate.recv() => Ending::new(Exit::Stopped, "stopped by a signal"),
-        }
-    })
+    if ending.exit == Exit::Done { printed.map(|()| 0) } else { Ok(ending.code()) }
 }

@@ -125,7 +125,7 @@ fn view(
     let place = &place.of(Some(&session))?;
     let loaded = place.settings(&store, session.flags.trust)?;
     let (library, settings) = (place.library(&loaded)?.0, loaded.settings);
-    let needs_price = session.flags.max_cost.or(settings.limits.max_cost).is_some();
+    let needs_price = session.flags.max_cost.or(settings.limits.max_cost).or(settings.limits.max_task_cost).is_some();
     let options = Options {
         store_folder: store.folder().into(),
         project: place.project.checkout.clone(),
@@ -179,6 +179,8 @@ impl Services for FromSettings {
     }
 
     fn secrets(&self) -> Vec<String> {
-        self.settings.key_variables().iter().filter_map(|name| self.place.env.get(name)).map(String::from).collect()
+        let variables = self.settings.key_variables();
+        let given = variables.iter().filter_map(|name| self.place.env.get(name));
+        given.chain(self.settings.written_secrets()).map(String::from).collect()
     }
 }

@@ -119,7 +119,7 @@ impl Printer<'_> {
             self.store.session(self.session).map(|session| (session.cost, session.usage)).unwrap_or_default();
         let (status, reason, session) = (ending.exit, ending.why.clone(), self.session.into());
         let event =
-            Event::Result { status, exit_code: status.code(), reason, text: String::new(), session, cost_usd, usage };
+            Event::Result { status, exit_code: ending.code(), reason, text: String::new(), session, cost_usd, usage };
         Logged { id: 0, time: self.store.now(), agent: LEAD.into(), event }
     }
 

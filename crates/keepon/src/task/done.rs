@@ -5,12 +5,12 @@ use std::rc::Rc;
 use keepon_commands::{Check, CheckOutcome, Commands, Record};
 use keepon_host::{Place, block_on};
 use keepon_store::{Status, Store, Task, Tx, refuse};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::show::some_of;
 use crate::cli::Done;
 use crate::failure::Failure;
 use crate::out;
+use crate::signals::stop_signal;
 
 pub fn run(place: &Place, store: &Rc<Store>, args: Done) -> Result<(), Failure> {
     let (id, owner) = (&args.task.id, args.owner.as_deref());
@@ -68,14 +68,10 @@ fn run_check(place: &Place, store: &Rc<Store>, id: &str, command: &str) -> Resul
 }
 
 async fn unless_signalled<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hang_up = signal(SignalKind::hangup())?;
-    let status = tokio::select! {
-        outcome = work => return outcome,
-        _ = hang_up.recv() => 129,
-        _ = interrupt.recv() => 130,
-        _ = terminate.recv() => 143,
-    };
-    Err(Failure { status, message: "the check was stopped, and the task is as it was".into() })
+    tokio::select! {
+        outcome = work => outcome,
+        ending = stop_signal()? => {
+            Err(Failure { status: ending.code(), message: "the check was stopped, and the task is as it was".into() })
+        }
+    }
 }

@@ -16,6 +16,7 @@ mod jobs;
 mod landing;
 mod limits;
 mod loopholes;
+mod night;
 mod providers;
 mod recovery;
 mod rig;

@@ -129,3 +129,30 @@ fn the_lead_of_serve_hears_of_a_team_that_a_person_asked_for() {
     rig.keepon(&["send", "Have the board worked."]).ok();
     until("the update", || rig.requests_of("lead").iter().any(|request| !request.events("team_update").is_empty()));
 }
+
+#[test]
+fn cron_run_fires_now_with_or_without_serve_and_gc_keeps_the_last_answer() {
+    let mut rig = Rig::new();
+    let count = std::sync::atomic::AtomicUsize::new(0);
+    rig.model(move |_| say(&format!("Answer {}.", count.fetch_add(1, std::sync::atomic::Ordering::Relaxed))));
+    rig.keepon(&["cron", "add", "0 0 1 1 *", "--id", "yearly", "Tick."]).ok();
+    let next = rig.json(&["cron", "list"])[0]["next"].clone();
+    rig.keepon(&["cron", "run", "nope"]).exits(1).says("yearly");
+    assert_eq!(rig.keepon(&["cron", "run", "yearly"]).ok().out, "Answer 0.\n");
+
+    let serve = rig.start(&["serve"]);
+    until("serve to start", || serve.err().contains("serving"));
+    for answer in ["Answer 1.", "Answer 2."] {
+        rig.keepon(&["cron", "run", "yearly"]).ok();
+        until(answer, || rig.json(&["report"])["schedules"][0]["answer"] == answer);
+    }
+    assert_eq!(rig.json(&["cron", "list"])[0]["next"], next);
+    let removed = rig.json(&["gc", "--older-than", "0s"]);
+    assert_eq!(removed.as_array().unwrap().iter().filter(|item| item["kind"] == "transcript").count(), 1, "{removed}");
+    let log = rig.keepon(&["log", "--json"]).ok();
+    let said: Vec<_> = log.events("text").into_iter().map(|event| event["text"].clone()).collect();
+    assert_eq!((said, rig.keepon(&["report"]).ok().out.contains("Answer 2.")), (vec![json!("Answer 2.")], true));
+    assert_eq!(rig.json(&["report"])["cost_by_agent"].as_array().unwrap().len(), 2);
+    rig.keepon(&["stop"]).ok();
+    serve.wait().exits(143);
+}
