@@ -18,6 +18,7 @@ mod landing;
 mod limits;
 mod loopholes;
 mod moving_in;
+mod night;
 mod providers;
 mod recovery;
 mod rig;
