@@ -50,6 +50,8 @@ pub struct Backends {
     pub provider: Rc<dyn Provider>,
     /// `None` runs git and the queue's checks as jobs.
     pub executor: Option<Rc<dyn Executor>>,
+    /// Whether prompts describe the project folder, which takes real git and real time.
+    pub describes_folder: bool,
     pub seed: u64,
 }
 
@@ -60,6 +62,7 @@ impl Backends {
             store: Rc::new(place.store()?),
             provider: Rc::new(Http::new()),
             executor: None,
+            describes_folder: true,
             seed: fastrand::u64(..),
         })
     }
@@ -89,7 +92,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
 
 pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched, Error> {
     let Request { place, resume, flags: given, prompt, attendance, watcher } = request;
-    let Backends { store, provider, executor, seed } = backends;
+    let Backends { store, provider, executor, describes_folder, seed } = backends;
     let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, &resume, attendance)?);
     let place = &place.of(earlier.as_ref())?;
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given };
@@ -123,6 +126,7 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         keepon_tools::mcp_tools(&servers),
     ];
     let surroundings = HostSurroundings {
+        describes_folder,
         toolbox: Toolbox::new(permissions, hooks, Recorder::new(Rc::clone(&store), place.history()?), tools.concat()),
         prompter: Prompter::new(Rc::clone(&roles.library), servers.instructions(), place.env.config_dir()?),
         models: Rc::clone(&roles.models),

@@ -21,6 +21,7 @@ pub(crate) struct HostSurroundings {
     pub team: Rc<Team>,
     pub toolbox: Toolbox,
     pub prompter: Prompter,
+    pub describes_folder: bool,
     pub models: Rc<Models>,
     pub live: LiveOutput,
 }
@@ -29,7 +30,8 @@ pub(crate) struct HostSurroundings {
 impl Surroundings for HostSurroundings {
     async fn prepare(&self, agent: &Agent) -> Result<(), Halt> {
         let store = &self.team.store;
-        if matches!(agent.kind, Kind::Lead | Kind::Firing)
+        if self.describes_folder
+            && matches!(agent.kind, Kind::Lead | Kind::Firing)
             && agent.phase == Phase::Idle
             && store.last_entry(agent.id)? == 0
         {

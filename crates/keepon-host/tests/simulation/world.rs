@@ -177,7 +177,13 @@ impl World {
             attendance: Attendance::Headless,
             watcher: Box::new(|_, _| {}),
         };
-        let backends = Backends { store, provider: self.server.clone(), executor: Some(self.repository.clone()), seed };
+        let backends = Backends {
+            store,
+            provider: self.server.clone(),
+            executor: Some(self.repository.clone()),
+            describes_folder: false,
+            seed,
+        };
         let host = launch(request, backends).await?;
         let meddle = async {
             while let Some(wait) = self.person.next_in() {

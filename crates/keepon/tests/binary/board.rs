@@ -129,7 +129,8 @@ fn a_new_lead_hears_of_open_tasks_and_takes_one_from_an_ended_session() {
 fn a_lead_cannot_drop_the_check_of_its_own_task() {
     let mut rig = Rig::new();
     rig.board(json!([{"id": "a", "check": "false"}]));
-    let calls = ["claim_task", "update_task", "complete_task"].map(|tool| call(tool, json!({"id": "a", "check": ""})));
+    let calls = [("claim_task", None), ("update_task", Some("")), ("complete_task", None)]
+        .map(|(tool, check)| call(tool, json!({"id": "a", "check": check})));
     rig.model(steps(calls)).run(&[]).ok();
     assert!(rig.results()[1].contains("not yours to change"));
     assert_eq!(rig.json(&["task", "show", "a"])["status"], "in_progress");

@@ -102,10 +102,10 @@ fn a_reply_to_a_task_that_was_withdrawn_meanwhile_never_runs() {
 
 #[test]
 fn calls_behind_the_end_of_a_task_do_not_reach_the_project_folder() {
-    for (tool, status) in [("complete_task", 0), ("update_task", 1)] {
+    for (tool, word, status) in [("complete_task", None, 0), ("update_task", Some("failed"), 1)] {
         let mut rig = Rig::new();
         rig.board(json!(["a"]));
-        let end = Reply::call(tool, json!({"id": "a", "status": "failed"}));
+        let end = Reply::call(tool, json!({"id": "a", "status": word}));
         let more = end.and_call("bash", json!({"command": "touch stray"}));
         rig.model(steps([more.and_call("send_message", json!({"to": "lead", "content": "Over."})).into()]));
         rig.work_alone().exits(status);

@@ -141,7 +141,7 @@ fn a_person_pastes_suspends_and_undoes() {
     rig.model(steps([bash("touch made"), say("Made it.")]));
     let terminal = Terminal::new();
     let mut shell = rig.program("bash");
-    shell.args(["--norc", "-i"]).env("PS1", "ready> ").env("KEEPON", env!("CARGO_BIN_EXE_keepon"));
+    shell.args(["--norc", "--noediting", "-i"]).env("PS1", "ready> ").env("KEEPON", env!("CARGO_BIN_EXE_keepon"));
     let shell = terminal.attach(shell);
     terminal.shows("ready>");
     terminal.press("\"$KEEPON\"\r");
