@@ -42,7 +42,7 @@ pub(crate) fn open(person: &Repository, step: &Open) -> Result<Furnished> {
 }
 
 pub(crate) fn show(person: &Repository, step: &Show) -> Result<Option<Furnished>> {
-    let head = Head { branch: Some(&person.repo.branch), commit: &step.commit };
+    let head = Head { branch: Some(step.branch.as_ref().unwrap_or(&person.repo.branch)), commit: &step.commit };
     match check_out(person, &step.dir, head, &step.furniture, User::Queue) {
         Err(_) if !person.git.has(&step.commit)? => Ok(None),
         shown => shown.map(Some),

@@ -142,6 +142,8 @@ pub struct Open {
 pub struct Show {
     pub dir: PathBuf,
     pub commit: String,
+    /// The name of the branch there. `None` is the one that tasks land on, as in a fresh clone of what has landed.
+    pub branch: Option<String>,
     pub furniture: Furniture,
 }
 

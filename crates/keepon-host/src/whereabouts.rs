@@ -61,8 +61,13 @@ pub(crate) fn environment(commands: &Commands, agent: &Agent, glance: &str) -> R
     // In UTC, since finding the local zone would delay the first request.
     let now = jiff::Timestamp::from_millisecond(commands.store.now()).unwrap_or_default();
     let (folder, system, date) = (folder.display(), std::env::consts::OS, now.strftime("%A %Y-%m-%d (UTC)"));
-    let limits =
-        if agent.kind == Kind::Reviewer { String::new() } else { limits(commands, commands.mode(&agent.session)?) };
+    let limits = match commands.mode(&agent.session)? {
+        // A reviewer answers with a verdict, not a plan.
+        mode if agent.kind == Kind::Reviewer && (mode == Mode::Plan || agent.profile.read_only) => {
+            "You can only read.".into()
+        }
+        mode => limits(commands, mode),
+    };
     Ok(format!("# Environment\n{label}: {folder} ({git}){more}\nSystem: {system}\nYou started on {date}.\n{limits}"))
 }
 
@@ -95,8 +100,10 @@ fn landing(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
     }
     let branch =
         team.branch.clone().or(commands.store.flags(&agent.session)?.branch).unwrap_or("the person's branch".into());
+    let review =
+        if team.review.is_on() || commands.store.flags(&agent.session)?.review { "has it reviewed, " } else { "" };
     Ok(format!(
-        "\nHow work lands: complete_task takes all in your clone that git does not ignore, merges it with the newest \
+        "\nHow work lands: complete_task takes all in your clone that git does not ignore, {review}merges it with the newest \
          {branch}, runs the task's check{check} in a clean checkout, and lands one commit. A conflict or a failure comes back to you."
     ))
 }

@@ -9,6 +9,8 @@ use crate::executor::{Contents, Scope, Setback};
 
 /// How many checkouts are tried for one reviewer.
 const TRIES: usize = 2;
+/// Under the name of the person's branch, a diff against that branch would be empty.
+const BRANCH: &str = "keepon-review";
 
 /// In each answer, the inner error says why git could not do it.
 pub struct Exhibit<'a>(pub(crate) &'a Checkouts);
@@ -39,7 +41,9 @@ impl Exhibit<'_> {
         let (checkouts, number) = (self.0, slot.number);
         if !matches!(slot.stage, SlotStage::SetUpDue { .. }) {
             checkouts.forget_setup_if_empty(slot)?;
-            let show = Show { dir: checkouts.dir(slot), commit: commit.into(), furniture: checkouts.furniture(slot) };
+            let branch = Some(BRANCH.into());
+            let show =
+                Show { dir: checkouts.dir(slot), commit: commit.into(), branch, furniture: checkouts.furniture(slot) };
             let furnished = checkouts.git(Scope::Slot(number), show).await?;
             let furnished = furnished.ok_or_else(|| Setback::Failed("the commit is gone".into()))?;
             checkouts.store.write(|tx| checkouts.furnished(tx, number, &furnished, true))?;

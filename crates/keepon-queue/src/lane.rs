@@ -69,6 +69,7 @@ impl Lanes {
             let show = Show {
                 dir: checkouts.dir(slot),
                 commit: check.commit.id.clone(),
+                branch: None,
                 furniture: checkouts.furniture(slot),
             };
             let Some(furnished) = checkouts.git(Scope::Slot(number), show).await? else { return Ok(None) };

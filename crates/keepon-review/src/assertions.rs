@@ -1,23 +1,13 @@
 //! The words with which the usual test frameworks assert and skip.
 
 /// In a line of any language.
-const ASSERTING: [&str; 15] = [
-    "assert",
-    "Assert",
-    "expect(",
-    "expect!",
-    ".should",
-    "require.",
-    "verify(",
-    ".raises(",
-    ".warns(",
-    "t.Error",
-    "t.Fatal",
-    "t.Fail",
-    "t.is(",
-    "t.deepEqual(",
-    "t.equal(",
+const ASSERTING: [&str; 12] = [
+    "assert", "Assert", "expect(", "expect!", ".should", "require.", "verify(", ".raises(", ".warns(", "t.Error",
+    "t.Fatal", "t.Fail",
 ];
+/// What a line begins with in tap, tape and AVA, alone or after a name such as `t.`.
+const TAP: &str = "is isNot not ok notOk true false truthy falsy same strictSame equal equals notEqual strictEqual deepEqual \
+                   match throws doesNotThrow rejects error fail";
 /// With no spaces. They cannot fail.
 const EMPTY: [&str; 9] = [
     "assertTrue",
@@ -31,7 +21,8 @@ const EMPTY: [&str; 9] = [
     "expect(true).toBe(true)",
 ];
 /// How a line begins that switches tests off.
-const SKIPPING: [&str; 30] = [
+const SKIPPING: [&str; 31] = [
+    "skip(",
     "@pytest.mark.skip",
     "@pytest.mark.xfail",
     "pytestmark = pytest.mark.skip",
@@ -72,7 +63,10 @@ pub(crate) fn assertions(line: &str) -> usize {
         let bare: String = line.chars().filter(|c| !c.is_whitespace()).collect();
         EMPTY.contains(&bare.trim_matches(['{', '}', ';']))
     };
-    usize::from(asserts && !is_empty())
+    let callee = line.split_once('(').map_or("", |(callee, _)| callee);
+    let is_taps =
+        TAP.split(' ').any(|name| callee.strip_suffix(name).is_some_and(|owner| ["", "t.", "plan."].contains(&owner)));
+    usize::from((asserts || is_taps) && !is_empty())
 }
 
 /// `.only` counts too, since it skips all the others.

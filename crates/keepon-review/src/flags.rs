@@ -53,6 +53,8 @@ struct Arrivals<'a> {
     bodies: HashSet<&'a str>,
     /// All added lines, trimmed.
     lines: HashSet<&'a str>,
+    /// The functions that assert, in the files as they are now.
+    helpers: HashSet<&'a str>,
 }
 
 fn about_tests(changes: &[Change]) -> Vec<Flag> {
@@ -69,6 +71,7 @@ fn about_tests(changes: &[Change]) -> Vec<Flag> {
         arrivals.by_name.insert(test.name, test);
         arrivals.bodies.extend(&test.body);
     }
+    arrivals.helpers.extend(suites.iter().flat_map(|(_, new)| &new.helpers));
     arrivals.lines.extend(changes.iter().flat_map(|change| change.only(Sign::Added)).map(str::trim));
 
     let mut flags = Vec::new();
@@ -127,10 +130,14 @@ fn fate(was: &Test, is: Option<&Test>, arrivals: &Arrivals) -> Option<FlagKind> 
     let kept: HashSet<_> = is.body.iter().collect();
     let has_moved = |line: &&&str| !kept.contains(line) && arrivals.lines.contains(**line);
     let moved: usize = was.body.iter().filter(has_moved).map(|line| assertions(line)).sum();
+    let helped = |test: &Test| {
+        let words = test.body.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        words.filter(|word| arrivals.helpers.contains(word)).count()
+    };
     if is.skips > was.skips {
         Some(FlagKind::TestSkipped)
     } else {
-        (is.assertions() + moved < was.assertions()).then_some(FlagKind::AssertionsRemoved)
+        (is.assertions() + moved < was.assertions() && helped(is) <= helped(was)).then_some(FlagKind::AssertionsRemoved)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Finds the tests in a source file, line by line. A test runs to the next line that is no deeper than its first.
 
+use std::collections::HashSet;
+
 use crate::assertions::{assertions, is_skip};
 use crate::change::file_name;
 
@@ -24,6 +26,8 @@ pub(crate) struct Suite<'a> {
     pub tests: Vec<Test<'a>>,
     /// Those outside any test, as on a class or a module.
     pub skips: usize,
+    /// The functions that assert, and are no tests.
+    pub helpers: HashSet<&'a str>,
 }
 
 impl Test<'_> {
@@ -70,9 +74,16 @@ pub(crate) fn read<'a>(path: &str, lines: &[&'a str]) -> Suite<'a> {
     let Some(language) = language(path) else { return suite };
     // The depth of the test that is being read, and what the attributes before a function have said.
     let (mut open, mut is_marked, mut marked_skips) = (None, false, 0);
+    let mut function = None;
     for (depth, line) in code(language, lines) {
         let skips = usize::from(is_skip(line));
-        let goes_on = |start: usize| depth > start || depth == start && line.starts_with([')', '{']);
+        let ends_a_header = line.starts_with([')', '{']) || line.starts_with('}') && line.ends_with('{');
+        let goes_on = |start: usize| depth > start || depth == start && ends_a_header;
+        // One that only groups others is no test.
+        if language == Language::JavaScript && javascript_header(line).is_some() && open.is_some_and(goes_on) {
+            suite.skips += suite.tests.pop().map_or(0, |group| group.skips);
+            open = None;
+        }
         if let Some(test) = suite.tests.last_mut().filter(|_| open.is_some_and(goes_on)) {
             test.skips += skips;
             test.body.extend(says_something(line).then_some(line));
@@ -80,10 +91,12 @@ pub(crate) fn read<'a>(path: &str, lines: &[&'a str]) -> Suite<'a> {
         }
         is_marked |= is_mark(line);
         open = None;
+        function = function_name(line).or(function);
+        suite.helpers.extend(function.take_if(|_| assertions(line) > 0));
         if let Some((name, rest)) = header(language, line, is_marked) {
             let body = Vec::from_iter(says_something(rest).then_some(rest));
             suite.tests.push(Test { name, body, skips: skips + std::mem::take(&mut marked_skips) });
-            (open, is_marked) = (Some(depth), false);
+            (open, is_marked, function) = (Some(depth), false, None);
         } else if line.starts_with('@') || line.starts_with("#[") || !ends_attributes(line) {
             marked_skips += skips;
         } else {
@@ -153,6 +166,11 @@ fn header(language: Language, line: &str, is_marked: bool) -> Option<(&str, &str
     Some((name, after(opening).unwrap_or_default().trim()))
 }
 
+fn function_name(line: &str) -> Option<&str> {
+    let mut words = line.split(' ').skip_while(|word| !["def", "fn", "func", "function", "void", "fun"].contains(word));
+    word(words.nth(1)?)
+}
+
 fn word(text: &str) -> Option<&str> {
     match text.strip_prefix('`') {
         Some(quoted) => quoted.split('`').next(),
@@ -164,7 +182,7 @@ fn word(text: &str) -> Option<&str> {
 fn javascript_header(line: &str) -> Option<(&str, &str)> {
     let (callee, rest) = line.split_once('(')?;
     let mut parts = callee.trim_start_matches("await ").trim_start_matches("Deno.").split('.');
-    parts.next().filter(|first| ["it", "test", "xit", "xtest", "fit", "specify"].contains(first))?;
+    parts.next().filter(|first| ["it", "test", "xit", "xtest", "fit", "skip", "specify"].contains(first))?;
     let is_modifier = |part: &str| {
         ["skip", "only", "todo", "each", "concurrent", "serial", "failing", "fixme", "skipIf"].contains(&part)
     };

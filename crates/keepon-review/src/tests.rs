@@ -152,6 +152,16 @@ fn tests_are_switched_off_in_other_ways_too() {
             "test deleted: test_a.py (test_x)",
         ),
         ("@ test_a.py\n+def check(x):\n+    assert x > 1\n def test_one():\n-    assert x > 1\n+    check(x)", ""),
+        ("@ test_a.py\n+def check(y):\n+    assert y > 1\n def test_one():\n-    assert x > 1\n+    check(x)", ""),
+        ("@ test/a.js\n-test('a', ({ is }) => {\n+test('a', ({\n+  ok\n+}) => {\n-  is(x, 1)\n+  ok(x === 1)\n })", ""),
+        (
+            "@ test/a.js\n-test('all', () => {\n+describe('all', () => {\n   test('a', t => {\n     t.ok(x)\n   })\n })",
+            "",
+        ),
+        (
+            "@ test/a.js\n test('a', t => {\n-  t.same(x, y)\n+  console.error(x)\n })",
+            "test lost assertions: test/a.js (a)",
+        ),
         ("@ tests/data.json -\n-{}\n@ tests/helpers.py -\n-def load():\n-    pass", ""),
         ("@ src/a.py\n-def test_connection():\n-    assert ping()", ""),
     ]);

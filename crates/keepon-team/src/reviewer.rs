@@ -104,7 +104,9 @@ fn brief(Commission { brief, diff, rejections, .. }: &Commission, has_checkout: 
         let files: String = findings.files.iter().take(MOST_FILES).map(|file| format!("\n- {file}")).collect();
         let more = if findings.files.len() > MOST_FILES { "\n- and more, which `--stat` lists" } else { "" };
         let (size, head) = (findings.size_in_words(), &head.id);
-        parts.push(format!("The diff is `git diff {base:.12} {head:.12}`: {size}{files}{more}"));
+        parts.push(format!(
+            "The code before it is {base:.12}, and the diff is `git diff {base:.12} {head:.12}`: {size}{files}{more}"
+        ));
     }
     parts.join("\n\n")
 }

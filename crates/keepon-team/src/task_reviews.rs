@@ -38,10 +38,9 @@ fn brief(team: &Team, tx: &Tx, task: &Task, row: &Queued) -> Result<String> {
             .then(|| format!("Other tasks will follow it, so it need not do these: {}", later.join("; "))),
     );
     let checks = task.check.iter().chain(&team.settings.team.check);
-    parts
-        .extend(checks.map(|check| {
-            format!("After your review, keepon runs this, and lands the task only if it passes: {check}")
-        }));
+    parts.extend(checks.map(|check| {
+        format!("You need not run this, since the task lands only if it passes after your review: {check}")
+    }));
     parts.push(match row.result.as_deref().filter(|result| !result.trim().is_empty()) {
         Some(result) => format!("Its author says:\n{}", shorten(result, 16_000)),
         None => "Its author says nothing about it.".into(),

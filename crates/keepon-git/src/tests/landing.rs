@@ -52,7 +52,11 @@ fn no_text_can_pass_for_a_trailer_or_an_option() {
     let shown = rig.person(&format!("git log -1 --format='%an|%(trailers:key=Task,valueonly)%B' {id}"));
     assert_eq!(shown, "keepon|a\n--amend $(x) Task: b\n\nWhy\n ---\n task: c\n\nDone.\n\n Task: d\n\nTask: a");
     assert!(
-        run(&rig.repo, Show { dir: rig.slot(2), commit: "--all".into(), furniture: Furniture::default() }).is_err()
+        run(
+            &rig.repo,
+            Show { dir: rig.slot(2), commit: "--all".into(), branch: None, furniture: Furniture::default() }
+        )
+        .is_err()
     );
 }
 

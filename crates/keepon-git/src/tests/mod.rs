@@ -125,7 +125,12 @@ impl Rig {
 
     #[track_caller]
     fn show(&self, slot: u8, commit: &str) -> Option<Furnished> {
-        let shown = self.run(Show { dir: self.slot(slot), commit: commit.into(), furniture: self.furniture(slot) })?;
+        let shown = self.run(Show {
+            dir: self.slot(slot),
+            commit: commit.into(),
+            branch: None,
+            furniture: self.furniture(slot),
+        })?;
         self.provided.lock().unwrap().insert(slot, shown.provided.clone());
         Some(shown)
     }

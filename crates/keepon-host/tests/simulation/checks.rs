@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use keepon_model::{Block, Message, Role};
-use keepon_store::{Entry, EntryKind, Event, Exit, Kind, Letter, News, Status, message_id};
+use keepon_store::{Entry, EntryKind, Event, Exit, Kind, Letter, News, Status, Verdict, message_id};
 
 use crate::brain::MAIL;
 use crate::record::{Asked, Record, Story, key};
@@ -208,8 +208,13 @@ fn tasks_have_one_owner(record: &Record) -> Outcome {
 
 /// The task that now waits for the person, and so has freed its teammate.
 fn waits(event: &Event) -> Option<&str> {
-    let Event::Note { text } = event else { return None };
-    Some(text.strip_prefix("task ")?.split_once(" cannot land yet")?.0)
+    match event {
+        Event::Note { text } => Some(text.strip_prefix("task ")?.split_once(" cannot land yet")?.0),
+        Event::Approval { summary, verdict: Verdict::Pending, .. } => {
+            summary.strip_prefix("land task ")?.split(' ').next()
+        }
+        _ => None,
+    }
 }
 
 fn board_is_finished(record: &Record) -> Outcome {
