@@ -11,7 +11,7 @@ mod transcripts;
 use std::collections::HashMap;
 
 use askama::Template;
-use keepon_store::Db;
+use keepon_store::{Db, Kind};
 
 use self::costs::Curve;
 use self::diffs::Diff;
@@ -61,6 +61,8 @@ pub fn html(db: &Db, session: &str) -> Result<String, Error> {
     let mut agents = db.agents(session)?;
     // Where there are too many to show, the short-lived ones go.
     agents.sort_by_key(|agent| agent.kind.runs_an_errand());
+    // A review shows as its author's wait.
+    let on_the_timeline: Vec<_> = agents.iter().filter(|agent| agent.kind != Kind::Reviewer).cloned().collect();
     let project = records.session.folder.file_name().unwrap_or_default().to_string_lossy();
     let mut landed = report.landed.clone();
     landed.sort_by_key(|task| task.flags.is_empty());
@@ -80,7 +82,7 @@ pub fn html(db: &Db, session: &str) -> Result<String, Error> {
         last_word: prose::pieces(&transcripts::excerpt(&records.history.last_word)),
         agents: agents.len(),
         graph: Graph::of(&records.tasks),
-        timeline: Timeline::of(&records.history, &agents),
+        timeline: Timeline::of(&records.history, &on_the_timeline),
         curve: Curve::of(&records.history),
         transcripts: Transcripts::read(db, &agents)?,
         report,
