@@ -21,6 +21,11 @@ const LATER_BYTES: u64 = 8 << 20;
 /// What a pipe holds, and how much of the tail is remembered while the disk is full.
 const CHUNK: usize = 64 << 10;
 
+/// Adds a line of the supervisor's own to the output of a command that has ended.
+pub(crate) fn add_line(dir: &Path, line: &str) {
+    let _ = folder::writable().append(true).open(dir.join(STREAMS[0])).and_then(|mut file| writeln!(file, "{line}"));
+}
+
 pub(crate) fn all(dir: &Path, pipes: Vec<PipeReader>) -> Vec<Capture> {
     let shares = pipes.len() as u64;
     let capture = |(pipe, name): (PipeReader, &str)| {

@@ -1,4 +1,4 @@
-//! Commands that run once under a detached supervisor, and their sandbox.
+//! Commands that run once under a detached supervisor.
 //!
 //! A job is a folder. Starting it and collecting it after a crash are the same call, [`Runner::run`].
 
@@ -9,7 +9,6 @@ mod output;
 #[cfg_attr(target_os = "macos", path = "platform/macos.rs")]
 mod platform;
 mod runner;
-mod sandbox;
 mod signals;
 mod spec;
 mod supervisor;
@@ -21,7 +20,6 @@ pub use folder::{finished, forestall, stop};
 pub use output::{Output, copy_output, output, printable, streams, tail};
 pub use platform::this_program;
 pub use runner::{Runner, raise_open_files_limit};
-pub use sandbox::{Sandbox, Support, default_writable, sandbox_support};
 pub use spec::{End, Exit, Spec};
 pub use supervisor::supervise_if_asked;
 

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use keepon_sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
-
-use crate::Sandbox;
 
 /// Linux takes 128 KiB in one argument, but far more in all of them together.
 const MAX_ARGUMENT: usize = 120 * 1024;

@@ -12,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use keepon_sandbox::{Confined, Enforcer};
 use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, setrlimit, setsid};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,7 @@ use crate::watch::Watch;
 use crate::{End, Exit, Spec, capture, folder, platform};
 
 pub(crate) const FLAG: &str = "--supervise-job";
+const NO_SANDBOX: &str = "cannot set up the sandbox";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request<'a> {
@@ -37,8 +39,9 @@ pub(crate) struct Report {
 
 pub(crate) type Answer = Result<Report, String>;
 
-/// Call this first in `main`. In a process that was started as a supervisor it never returns.
+/// Call this first in `main`. In a process that was started as a supervisor, or by one, it never returns.
 pub fn supervise_if_asked() {
+    keepon_sandbox::keep_network_if_asked();
     if std::env::args_os().nth(1).is_some_and(|argument| argument == FLAG) {
         let result = supervise();
         if let Err(error) = &result {
@@ -55,12 +58,13 @@ fn supervise() -> io::Result<()> {
     let identity =
         folder::identity(getpid()).ok_or_else(|| io::Error::other("cannot read this process's start time"))?;
     let signals = Signals::catch()?;
-    while see_through(&receive()?, &identity, &signals)? {}
+    let mut enforcer = Enforcer::default();
+    while see_through(&receive()?, &identity, &signals, &mut enforcer)? {}
     Ok(())
 }
 
 /// Returns whether this process is fit for another job.
-fn see_through(request: &Request, identity: &str, signals: &Signals) -> io::Result<bool> {
+fn see_through(request: &Request, identity: &str, signals: &Signals, enforcer: &mut Enforcer) -> io::Result<bool> {
     let dir = Path::new(&request.dir);
     let lock = folder::open(dir).and_then(|folder| folder.lock().map(|()| folder));
     let lock = lock.map_err(|error| context(format_args!("cannot use the job folder {}", dir.display()), error))?;
@@ -73,13 +77,19 @@ fn see_through(request: &Request, identity: &str, signals: &Signals) -> io::Resu
     }
     // Nobody knows yet that this process has the job, so a signal that has come was not meant for it.
     signals.take();
-    Ok(match start(dir, &request.spec, identity, signals) {
-        Ok(Some(mut watch)) => {
+    Ok(match start(dir, &request.spec, identity, signals, enforcer) {
+        Ok(Some((mut watch, confined))) => {
+            let set_aside = || confined.iter().flat_map(Confined::set_aside).for_each(|line| capture::add_line(dir, &line));
             let alarm = request.spec.timeout.map(platform::Alarm::after);
             let exit = watch.until_end()?;
             drop(alarm);
+            set_aside();
+            let has_strays = exit.strays;
             let takes_another = publish(dir, exit, lock);
             watch.until_strays_are_gone()?;
+            if has_strays {
+                set_aside();
+            }
             takes_another
         }
         Ok(None) => publish(dir, End::Killed.into(), lock),
@@ -120,24 +130,26 @@ fn publish(dir: &Path, exit: Exit, lock: File) -> bool {
 }
 
 /// `None` means that the job was stopped first.
-fn start<'a>(dir: &Path, spec: &Spec, identity: &str, signals: &'a Signals) -> io::Result<Option<Watch<'a>>> {
+fn start<'a>(dir: &Path, spec: &Spec, identity: &str, signals: &'a Signals, enforcer: &mut Enforcer) -> io::Result<Option<(Watch<'a>, Option<Confined>)>> {
     let claim = folder::claim(dir, identity).map_err(|error| context("cannot record the job's start", error))?;
     let Some(mut started) = claim else { return Ok(None) };
-    let (pid, pipes) = spawn(dir, spec)?;
+    let (pid, pipes, confined) = spawn(dir, spec, enforcer)?;
     // The rest overlaps with the command's own start, and a failure here must not abandon it.
     let _ = started.write_all(folder::identity(pid).unwrap_or_default().as_bytes());
     let _ = folder::reserve_exit(dir);
-    Ok(Some(Watch::new(pid, capture::all(dir, pipes), signals)))
+    Ok(Some((Watch::new(pid, capture::all(dir, pipes), signals), confined)))
 }
 
-fn spawn(dir: &Path, spec: &Spec) -> io::Result<(Pid, Vec<PipeReader>)> {
+fn spawn(dir: &Path, spec: &Spec, enforcer: &mut Enforcer) -> io::Result<(Pid, Vec<PipeReader>, Option<Confined>)> {
     let (program, arguments) = spec.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
-    let mut command = Command::new(program);
+    let confined = spec.sandbox.as_ref().map(|sandbox| enforcer.command(sandbox, program, &spec.cwd, dir));
+    let (command, confined) = confined.transpose().map_err(|error| context(NO_SANDBOX, error))?.unzip();
+    let mut command = command.unwrap_or_else(|| Command::new(program));
     command.args(arguments).process_group(0).stdin(input(dir, spec.stdin.as_deref())?);
     if !spec.cwd.as_os_str().is_empty() {
         command.current_dir(&spec.cwd);
     }
-    for name in &spec.unset {
+    for name in spec.unset.iter().chain(spec.sandbox.iter().flat_map(|sandbox| &sandbox.unset)) {
         command.env_remove(name);
     }
     command.envs(spec.env.iter().map(|(name, value)| (name, value)));
@@ -151,12 +163,11 @@ fn spawn(dir: &Path, spec: &Spec) -> io::Result<(Pid, Vec<PipeReader>)> {
         command.stderr(writer.try_clone()?);
     }
     command.stdout(writer);
-    if let Some(sandbox) = &spec.sandbox {
-        platform::confine(&mut command, sandbox, &spec.cwd)
-            .map_err(|error| context("cannot set up the sandbox", error))?;
-    }
-    let child = command.spawn().map_err(|error| explain(error, program, &spec.cwd))?;
-    Ok((Pid::from_child(&child), pipes))
+    let child = command.spawn().map_err(|error| match confined.as_ref().and_then(Confined::complaint) {
+        Some(complaint) => context(NO_SANDBOX, io::Error::other(complaint)),
+        None => explain(error, program, &spec.cwd),
+    })?;
+    Ok((Pid::from_child(&child), pipes, confined))
 }
 
 /// A file rather than a pipe, so that a command that never reads it blocks nobody.

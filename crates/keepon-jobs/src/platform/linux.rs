@@ -1,34 +1,14 @@
-//! What only Linux has: Landlock, subreapers and `/proc`.
+//! What only Linux has: subreapers and `/proc`.
 
 use std::collections::HashMap;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 use std::{fs, io, mem, ptr};
 
-use landlock::{
-    ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError,
-    RulesetStatus, path_beneath_rules,
-};
 use rustix::process::{Pid, getpid, set_child_subreaper};
-
-use crate::{Sandbox, sandbox_support};
 
 pub const ADOPTS_ORPHANS: bool = true;
 pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
-
-const DEVICES: [&str; 9] = [
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/tty",
-    "/dev/ptmx",
-    "/dev/pts",
-    "/dev/shm",
-];
 
 /// Still works after the file has been replaced by an upgrade.
 pub fn this_program() -> io::Result<PathBuf> {
@@ -117,38 +97,4 @@ impl Drop for Alarm {
             self.0.map(|timer| libc::timer_delete(timer));
         }
     }
-}
-
-pub fn landlock_abi() -> u32 {
-    const ASK_VERSION: libc::c_uint = 1;
-    // SAFETY: with this flag the call reads no memory and makes no descriptor.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0usize, ASK_VERSION) };
-    version.try_into().unwrap_or(0)
-}
-
-/// Makes `command` enter the sandbox just before it runs. The caller must have only one thread.
-pub fn confine(command: &mut Command, sandbox: &Sandbox, cwd: &Path) -> io::Result<()> {
-    let support = sandbox_support();
-    if !support.files || !(sandbox.network || support.tcp) {
-        return Err(io::Error::other(support.to_string()));
-    }
-    let mut rules = Some(rules(sandbox, cwd).map_err(io::Error::other)?);
-    let enter = move || match rules.take().map(RulesetCreated::restrict_self) {
-        Some(Ok(status)) if status.ruleset != RulesetStatus::NotEnforced => Ok(()),
-        _ => Err(io::Error::from_raw_os_error(libc::EPERM)),
-    };
-    // SAFETY: with one thread, no lock can be held at the fork.
-    unsafe { command.pre_exec(enter) };
-    Ok(())
-}
-
-fn rules(sandbox: &Sandbox, cwd: &Path) -> Result<RulesetCreated, RulesetError> {
-    // Later versions count device controls and connections to Unix sockets as writes; those stay allowed.
-    let write = AccessFs::from_write(ABI::V3);
-    let mut ruleset = Ruleset::default().handle_access(write)?;
-    if !sandbox.network {
-        ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?;
-    }
-    let paths = sandbox.writable.iter().map(|path| cwd.join(path)).chain(DEVICES.map(PathBuf::from));
-    ruleset.create()?.add_rules(path_beneath_rules(paths, write))
 }

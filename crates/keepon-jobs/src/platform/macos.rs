@@ -1,13 +1,10 @@
-//! macOS has no sandbox here, and a child that leaves its process group is out of reach.
+//! On macOS, a child that leaves its process group is out of reach.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{io, mem};
 
 use rustix::process::Pid;
-
-use crate::{Sandbox, sandbox_support};
 
 pub const ADOPTS_ORPHANS: bool = false;
 pub const OWN_DESCRIPTORS: &str = "/dev/fd";
@@ -50,12 +47,4 @@ impl Drop for Alarm {
         // SAFETY: the call takes no pointer.
         unsafe { libc::alarm(0) };
     }
-}
-
-pub fn landlock_abi() -> u32 {
-    0
-}
-
-pub fn confine(_: &mut Command, _: &Sandbox, _: &Path) -> io::Result<()> {
-    Err(io::Error::other(sandbox_support().to_string()))
 }
