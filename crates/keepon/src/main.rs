@@ -18,10 +18,12 @@ mod mcp;
 mod out;
 mod progress;
 mod report;
+mod signals;
 mod status;
 mod steer;
 mod task;
 mod trust;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -66,7 +68,7 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
         Command::Transcript { name, look, .. } => history::transcript(&Place::find()?, &look, &name).map(|()| 0),
         Command::Task(command) => task::run(&Place::find()?, command).map(|()| 0),
         Command::Job(command) => job::run(&Place::find()?, command).map(|()| 0),
-        Command::Cron(command) => cron::run(&Place::find()?, command).map(|()| 0),
+        Command::Cron(command) => cron::run(&Place::find()?, command),
         Command::Approvals { forget: true, .. } => approvals::forget(&Place::find()?).map(|()| 0),
         Command::Approvals { session, format, .. } => approvals::list(&Place::find()?, session, format).map(|()| 0),
         Command::Approve { id, always } => approvals::approve(&Place::find()?, id, always).map(|()| 0),
@@ -74,6 +76,7 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
         Command::Trust { revoke: true } => trust::revoke(&Place::find()?).map(|()| 0),
         Command::Trust { revoke: false } => trust::grant(&Place::find()?).map(|()| 0),
         Command::Mcp(McpCommand::List { trust, format }) => mcp::list(&Place::find()?, trust, format),
+        Command::Undo { redo, format } => undo::run(&Place::find()?, redo, format).map(|()| 0),
         Command::Init => init::run(&Place::find()?).map(|()| 0),
         Command::Doctor(format) => doctor::run(&Place::find()?, format),
         Command::Gc { dry_run, older_than, format } => gc::run(&Place::find()?, older_than, dry_run, format),

@@ -49,6 +49,12 @@ pub enum CronCommand {
         /// The schedule's id
         id: String,
     },
+    /// Fire a schedule now: in `keepon serve` if that runs, else here, printing its answer
+    #[command(after_help = example!("keepon cron run cron_000001"))]
+    Run {
+        /// The schedule's id
+        id: String,
+    },
     /// Print the next times at which an expression fires
     #[command(after_help = example!("keepon cron next \"30 2 * * *\" --tz Europe/Berlin --count 3"))]
     Next {
@@ -69,7 +75,7 @@ pub enum CronCommand {
     /// Add the schedules of a .scheduled_tasks.json
     #[command(after_help = example!("keepon cron import .scheduled_tasks.json"))]
     Import {
-        /// A file, or `-` for standard input [default: the project's .scheduled_tasks.json]
+        /// A file, or `-` for standard input [default: the project's .scheduled_tasks.json and .claude/scheduled_tasks.json]
         path: Option<PathBuf>,
     },
     /// Write the durable schedules as a .scheduled_tasks.json
