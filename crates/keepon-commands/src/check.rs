@@ -9,6 +9,7 @@ use keepon_store::{Halt, JobKind, NewJob, Owner};
 
 use crate::commands::Commands;
 use crate::jobs::remark;
+use crate::policy::Use;
 use crate::refusal::explain;
 use crate::workplace::Workplace;
 
@@ -54,7 +55,7 @@ impl Commands {
             None => ("jobs.timeout_s", self.settings.jobs.timeout_s),
         };
         let timeout = Some(Duration::from_secs_f64(seconds));
-        let spec = Spec { sandbox: self.standing_sandbox(mode, place), timeout, ..self.spec(place, command) };
+        let spec = Spec { sandbox: self.policy.sandbox(mode, place, Use::Check), timeout, ..self.spec(place, command) };
         let (end, folder) = match record {
             Record::Job { owner, key } => {
                 let finished =

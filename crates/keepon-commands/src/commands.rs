@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use keepon_jobs::{Runner, Sandbox, Spec};
+use keepon_guard::Rules;
+use keepon_jobs::{Runner, Spec};
 use keepon_settings::{Env, Mode, Settings};
 use keepon_store::{Agent, Flags, Result, SlotKind, Store};
 use keepon_toolchains::Supplies;
 
 use crate::jobs::Jobs;
+use crate::policy::Policy;
 use crate::workplace::{Folders, Workplace};
 
 /// What git gives its hooks, or a person sets, to name one repository. In a checkout it would name the wrong one.
@@ -39,10 +41,9 @@ pub struct Commands {
     pub settings: Rc<Settings>,
     pub folders: Folders,
     pub jobs: Jobs,
+    pub policy: Policy,
     env: Env,
     supplies: OnceCell<Supplies>,
-    sandbox_available: OnceCell<bool>,
-    caches: OnceCell<Vec<PathBuf>>,
 }
 
 /// The session's mode. One agent's may be stricter.
@@ -54,7 +55,7 @@ pub fn mode_of(flags: &Flags, settings: &Settings) -> Result<Mode> {
 }
 
 impl Commands {
-    pub fn new(store: Rc<Store>, settings: Rc<Settings>, env: Env, folders: Folders) -> Self {
+    pub fn new(store: Rc<Store>, settings: Rc<Settings>, rules: Rules, env: Env, folders: Folders) -> Self {
         let keys = settings.key_variables();
         store.hide(
             keys.iter()
@@ -63,16 +64,14 @@ impl Commands {
         );
         let variables = settings.variables();
         let env = env.with(&variables);
-        let (supplies, sandbox_available, caches) = Default::default();
         Self {
             jobs: Jobs::new(Rc::clone(&store), Runner::new(keys).with_variables(variables)),
+            policy: Policy::new(Rc::clone(&settings), rules, env.clone(), folders.clone(), store.folder()),
             store,
             settings,
             folders,
             env,
-            supplies,
-            sandbox_available,
-            caches,
+            supplies: OnceCell::new(),
         }
     }
 
@@ -136,24 +135,7 @@ impl Commands {
     }
 
     pub fn sandbox_available(&self) -> bool {
-        *self.sandbox_available.get_or_init(|| keepon_jobs::sandbox_support().files)
-    }
-
-    /// What confines a command here, where the kernel can. From a checkout, the person's git folder can only be read.
-    pub fn sandbox(&self, place: &Workplace) -> Option<Sandbox> {
-        let permissions = &self.settings.permissions;
-        self.sandbox_available().then(|| {
-            let variable = |name: &str| self.env.get(name).map(Into::into);
-            let caches = self.caches.get_or_init(|| keepon_jobs::default_writable(&self.folders.home, variable));
-            let git_dir = self.folders.project.git_dir.iter().filter(|_| place.slot.is_none());
-            let writable = [&place.workspace].into_iter().chain(git_dir).chain(caches).chain(&permissions.writable);
-            Sandbox { writable: writable.cloned().collect(), network: permissions.network }
-        })
-    }
-
-    /// What confines checks, `team.setup` and keepon's git calls in checkouts, none of which is ever asked about.
-    pub fn standing_sandbox(&self, mode: Mode, place: &Workplace) -> Option<Sandbox> {
-        (mode != Mode::Bypass).then(|| self.sandbox(place)).flatten()
+        keepon_sandbox::can_confine()
     }
 
     /// `command` at this place, with the default timeout and no sandbox.

@@ -3,13 +3,16 @@
 
 mod check;
 mod commands;
+mod git_settings;
 mod jobs;
+mod policy;
 mod refusal;
 mod workplace;
 
 pub use check::{Check, CheckOutcome, Record};
 pub use commands::{Commands, mode_of};
 pub use jobs::{Finished, Jobs};
+pub use policy::{Policy, Use, unenforceable};
 pub use refusal::explain_refusal;
 pub use workplace::{Folders, Workplace};
 

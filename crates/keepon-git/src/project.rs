@@ -51,15 +51,18 @@ impl Project {
 
     /// The files and new folders of `checkout` that differ from its commit.
     pub fn uncommitted(&self) -> Result<Vec<String>, crate::Error> {
-        let status = Git::at(&self.checkout).run(&[
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "-unormal",
-            "--ignore-submodules",
-        ])?;
-        Ok(records(&status).filter_map(|entry| entry.get(3..)).map(lossy).collect())
+        Ok(self.status("-unormal")?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// The same with each file of a new folder, and whether git tracks it.
+    pub fn changed_files(&self) -> Result<Vec<(String, bool)>, crate::Error> {
+        self.status("-uall")
+    }
+
+    fn status(&self, untracked: &str) -> Result<Vec<(String, bool)>, crate::Error> {
+        let form = ["status", "--porcelain", "-z", "--no-renames", untracked, "--ignore-submodules"];
+        let status = Git::at(&self.checkout).run(&form)?;
+        Ok(records(&status).filter_map(|entry| Some((lossy(entry.get(3..)?), !entry.starts_with(b"?")))).collect())
     }
 
     /// Whether the commit that is checked out has exactly this file, so that nothing of it can be lost.

@@ -1,6 +1,6 @@
 //! The decision on a command: each part and each redirect is judged, and the strictest verdict holds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use keepon_settings::{Mode, RuleKind};
 
@@ -35,6 +35,31 @@ pub(crate) fn decide(scene: &Scene, command: &str, unsandboxed: bool) -> Verdict
         Mode::Bypass => judge.dodges(),
         Mode::Ask | Mode::Auto => judge.dodges().and(judge.needs_approval()),
     })
+}
+
+/// The real paths that an admitted command had to ask about: those that it reads, and those that it changes.
+pub(crate) fn asked_about(scene: &Scene, files: Files, command: &str) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let script = shell::parse(command, scene.cwd, scene.home);
+    let judge = Judge { scene, files, script: &script, command, unsandboxed: false };
+    let redirected = |access| {
+        let redirects = script.redirects.iter().filter(move |redirect| redirect.access == access);
+        redirects.flat_map(|redirect| judge.paths(&redirect.target, &redirect.dirs))
+    };
+    let changed = || script.parts.iter().flat_map(|part| judge.changed(part));
+    let asks = |verdict| matches!(verdict, Verdict::Ask { .. });
+    let (mut read, mut edited) = (Vec::new(), Vec::new());
+    if judge.files.shuts_any() {
+        read.extend(script.parts.iter().flat_map(|part| judge.read(part)).chain(redirected(Access::Read)));
+        read.retain(|path| asks(judge.files.shut(Access::Read, path)));
+        edited.extend(changed().chain(redirected(Access::Edit)).filter(|path| asks(judge.files.shut(Access::Edit, path))));
+    }
+    let settings = changed().filter(|path| judge.is_own(path)).chain(redirected(Access::Edit));
+    edited.extend(settings.filter(|path| asks(judge.files.protect(path))));
+    if judge.only_configures_git() {
+        edited.extend(scene.protected.iter().filter(|path| path.ends_with("config") && !scene.own_repository).cloned());
+    }
+    let real = |paths: Vec<PathBuf>| paths.iter().map(|path| scene.disk.resolve(path)).collect();
+    (real(read), real(edited))
 }
 
 fn patterns<'a>(scene: &Scene<'a>) -> impl Iterator<Item = (&'a Rule, &'a Wildcard)> {
@@ -86,6 +111,12 @@ impl Judge<'_> {
         if !self.files.shuts_any() {
             return Verdict::Allow;
         }
+        let read = self.read(part).into_iter().map(|path| self.files.shut(Access::Read, &path));
+        Verdict::all(read.chain(self.changed(part).into_iter().map(|path| self.files.shut(Access::Edit, &path))))
+    }
+
+    /// The files that a program seems to be told to read.
+    fn read(&self, part: &Part) -> Vec<PathBuf> {
         let mut read = Vec::new();
         for arg in part.args().iter().filter(|_| !among(NEVER_READ, part.name())) {
             read.extend(self.paths(arg, &part.dirs));
@@ -95,8 +126,26 @@ impl Judge<'_> {
         }
         // Any other word that looks like a denied file may be a message or a pattern.
         read.retain(|path| among(ALWAYS_READ, part.name()) || self.scene.disk.exists(path));
-        let read = read.into_iter().map(|path| self.files.shut(Access::Read, &path));
-        Verdict::all(read.chain(self.changed(part).into_iter().map(|path| self.files.shut(Access::Edit, &path))))
+        read
+    }
+
+    /// Git is all that could write to its settings, and it does so only in ways that have been judged.
+    fn only_configures_git(&self) -> bool {
+        let Script { parts, redirects, unknown, spliced, intricate } = self.script;
+        let configures = |part: &Part| {
+            let is_plain = part.is_system_program() && part.variables.is_empty() && part.words.iter().all(|word| word.literal);
+            let is_known = part.args().first().is_some_and(|command| match command.best() {
+                "push" => has_flag(part.args(), "u", &["set-upstream"]),
+                "config" => !has_flag(part.args(), "e", &["edit"]),
+                "remote" => part.args().get(1).is_some_and(|verb| among("add remove rm rename set-url", verb.best())),
+                command => command == "branch",
+            });
+            part.name() == "git" && is_plain && is_known
+        };
+        let writes = |redirect: &shell::Redirect| redirect.access == Access::Edit && redirect.target.best() != "/dev/null";
+        parts.iter().any(configures)
+            && parts.iter().all(|part| configures(part) || only_reads(part))
+            && !(redirects.iter().any(writes) || unknown.is_some() || *spliced || *intricate)
     }
 
     /// The files that a well-known program is told to change.
@@ -141,6 +190,8 @@ impl Judge<'_> {
             Verdict::planning(&format!("{}, which is not known only to read", quote(part)))
         } else if let Some(redirect) = redirects.iter().find(|redirect| redirect.access == Access::Edit) {
             Verdict::planning(&format!("writing to {}", redirect.target.text))
+        } else if self.unsandboxed {
+            Verdict::planning("a command outside the sandbox")
         } else if unknown.is_some() || *spliced || *intricate {
             Verdict::planning("a command that is too intricate to check")
         } else {
@@ -166,7 +217,7 @@ impl Judge<'_> {
             return self.ask_whole(format!("the command cannot be checked: {why}"));
         }
         let each = Verdict::all(parts.iter().map(|part| self.part(part, exposed))).and(writes);
-        let escapes = mode == Mode::Auto
+        let escapes = (mode == Mode::Auto || !self.scene.private.is_empty())
             && self.unsandboxed
             && each == Verdict::Allow
             && !parts.iter().any(|part| self.is_allowed(part));
@@ -189,7 +240,7 @@ impl Judge<'_> {
         }
     }
 
-    /// Redirects count as edits. The sandbox judges them where it can, but it cannot keep settings out of its folders.
+    /// Redirects count as edits. The sandbox judges them where it can, but settings ask.
     fn writes(&self, exposed: bool) -> Verdict {
         let redirects =
             self.script.redirects.iter().filter(|redirect| redirect.access == Access::Edit).map(|redirect| {
@@ -207,13 +258,13 @@ impl Judge<'_> {
                 )
             });
         let changed = self.script.parts.iter().flat_map(|part| self.changed(part));
-        // A scratch repository's own files are nobody's settings.
-        let own = |path: &PathBuf| {
-            [self.scene.workspace, self.scene.project, self.scene.home]
-                .iter()
-                .any(|dir| self.scene.disk.resolve(path).starts_with(self.scene.disk.resolve(dir)))
-        };
-        Verdict::all(redirects.chain(changed.filter(own).map(|path| self.files.protect(&path))))
+        Verdict::all(redirects.chain(changed.filter(|path| self.is_own(path)).map(|path| self.files.protect(&path))))
+    }
+
+    /// A scratch repository's own files are nobody's settings.
+    fn is_own(&self, path: &Path) -> bool {
+        let Scene { workspace, project, home, disk, .. } = *self.scene;
+        [workspace, project, home].iter().any(|dir| disk.resolve(path).starts_with(disk.resolve(dir)))
     }
 
     fn is_allowed(&self, part: &Part) -> bool {

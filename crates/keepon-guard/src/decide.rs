@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use keepon_sandbox::Host;
 use keepon_settings::{Mode, RuleKind};
 
 use crate::files::{Access, Files};
@@ -51,6 +52,13 @@ pub struct Scene<'a> {
     /// keepon's own settings and state, and git's settings and hooks.
     pub protected: &'a [PathBuf],
     pub writable: &'a [PathBuf],
+    /// What `permissions.strict` closes, and what is opened again in it. Their links are resolved.
+    pub private: &'a [PathBuf],
+    pub readable: &'a [PathBuf],
+    /// The only hosts that may be reached.
+    pub hosts: Option<&'a [Host]>,
+    /// The files with uncommitted changes that the session did not make, if that is known.
+    pub theirs: Option<&'a [PathBuf]>,
     pub sandbox_available: bool,
     pub disk: &'a dyn Disk,
 }
@@ -110,6 +118,11 @@ fn fetch(scene: &Scene, url: &str) -> Verdict {
             why: "That is not a web address. Give a whole URL that begins with https:// or http://.".into(),
         };
     };
+    let port = parsed.as_ref().and_then(url::Url::port_or_known_default).unwrap_or_default();
+    if scene.hosts.is_some_and(|hosts| !hosts.iter().any(|listed| listed.matches(host, port))) {
+        let way = "For a server that you started, use a command. Else go on without it, or ask the user to list it.";
+        return Verdict::Deny { why: format!("Refused: {host}:{port} is not in `permissions.hosts`. {way}") };
+    }
     let always = format!("WebFetch(domain:{})", host.replace('*', "_"));
     by_name(scene, &format!("fetching from {host}"), &always, Mode::Auto, |rule| {
         rule.names_tool("webfetch") || matches!(&rule.target, Target::Domain(domain) if domain.matches(host))

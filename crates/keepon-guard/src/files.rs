@@ -10,7 +10,7 @@ use crate::rule::{Rule, Target};
 use crate::{Disk, RealDisk, Scene, Verdict};
 
 /// In any folder: git's own files, and what can make keepon run a program or widen its access.
-const SETTINGS: [&str; 7] = [
+pub(crate) const SETTINGS: [&str; 7] = [
     ".git",
     ".gitconfig",
     ".mcp.json",
@@ -71,7 +71,17 @@ impl<'a> Files<'a> {
     }
 
     pub(crate) fn shuts_any(&self) -> bool {
-        self.rules.iter().any(|it| it.rule.shuts())
+        !self.scene.private.is_empty() || self.rules.iter().any(|it| it.rule.shuts())
+    }
+
+    pub(crate) fn allows_any(&self) -> bool {
+        self.allowing().next().is_some()
+    }
+
+    /// Where deny and ask rules apply. One on a whole tool names no place.
+    pub(crate) fn shut_places(&self) -> impl Iterator<Item = (Access, &Located)> {
+        let shutting = self.rules.iter().filter(|it| it.rule.shuts());
+        shutting.flat_map(|it| it.places.iter().flatten().map(|place| (it.access, place)))
     }
 
     /// What deny and ask rules say. Either the link or its target is enough.
@@ -81,6 +91,10 @@ impl<'a> Files<'a> {
             return Verdict::Deny {
                 why: "Refused: a process's environment may hold keys. Run `env` to see your own.".into(),
             };
+        }
+        if is_private(self.scene.private, &opened(self.scene), &real) {
+            let way = "Go on without it, or ask the user to add it to `permissions.readable`.";
+            return Verdict::Deny { why: format!("Refused: `permissions.strict` closes {}. {way}", real.display()) };
         }
         let applies =
             |it: &&FileRule| it.access == access || (it.access == Access::Read && it.rule.kind == RuleKind::Deny);
@@ -154,19 +168,33 @@ fn is_settings(path: &Path) -> bool {
     path.ancestors().any(|part| SETTINGS.iter().any(|name| part.ends_with(name)))
 }
 
+/// A clone may lie in keepon's own state.
+fn opened(scene: &Scene) -> Vec<PathBuf> {
+    let workspace = (!scene.private.is_empty()).then(|| scene.disk.resolve(scene.workspace));
+    scene.readable.iter().cloned().chain(workspace).collect()
+}
+
+/// To open a folder does not open a private one inside it.
+fn is_private(private: &[PathBuf], opened: &[PathBuf], real: &Path) -> bool {
+    let is_opened = |closed: &PathBuf| opened.iter().any(|open| real.starts_with(open) && open.starts_with(closed));
+    private.iter().any(|closed| real.starts_with(closed) && !is_opened(closed))
+}
+
 fn holds_keys(real: &Path) -> bool {
     real.starts_with("/proc") && real.ends_with("environ")
 }
 
-/// For search tools: true for a file that may be shown, false for one that a `Read` deny or ask rule names.
+/// For search tools: true for a file that may be shown, false for one that a `Read` deny or ask rule names, or
+/// that is private.
 pub fn read_filter(scene: &Scene) -> impl Fn(&Path) -> bool + Send + Sync + 'static + use<> {
     let rules = Files::new(scene).rules.into_iter().filter(|it| it.access == Access::Read);
     let places: Option<Vec<Vec<Located>>> = rules.map(|it| it.places).collect();
-    let cwd = scene.cwd.to_owned();
+    let (cwd, private, opened) = (scene.cwd.to_owned(), scene.private.to_owned(), opened(scene));
     move |path| {
         let Some(places) = &places else { return false };
         let path = cwd.join(path);
         let named = |path: &Path| places.iter().flatten().any(|place| place.matches(path));
-        !holds_keys(&path) && (places.is_empty() || !(named(&tidy(&path)) || named(&RealDisk.resolve(&path))))
+        let is_shut = |real: PathBuf| named(&tidy(&path)) || named(&real) || is_private(&private, &opened, &real);
+        !holds_keys(&path) && ((places.is_empty() && private.is_empty()) || !is_shut(RealDisk.resolve(&path)))
     }
 }

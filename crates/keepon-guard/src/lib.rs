@@ -2,8 +2,10 @@
 //!
 //! [`decide`] is the one decision. It guards against mistakes: what a program does once it runs is the sandbox's job.
 
+mod closed;
 mod command;
 mod decide;
+mod discard;
 mod disk;
 mod files;
 mod pattern;
@@ -15,6 +17,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 
+pub use closed::{ClosedPaths, closed_paths};
 pub use decide::{Action, Scene, Verdict, decide};
 pub use disk::{Disk, RealDisk};
 pub use files::read_filter;

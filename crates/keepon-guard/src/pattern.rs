@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobBuilder, GlobSet};
+use keepon_sandbox::Pattern;
 
 use crate::Scene;
 use crate::disk::tidy;
@@ -172,6 +173,17 @@ impl Located {
     pub(crate) fn matches(&self, path: &Path) -> bool {
         let mut inside = self.dirs.iter().filter_map(|dir| path.strip_prefix(dir).ok());
         !self.spared.iter().any(|dir| path.starts_with(dir)) && inside.any(|rest| self.matches_rest(rest))
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = Pattern> {
+        let glob = self.rest.as_ref().map(|rest| rest.0.glob());
+        self.dirs.iter().map(move |dir| Pattern { path: dir.clone(), glob: glob.map(Into::into) })
+    }
+
+    /// The folders that it would hold, were they not spared.
+    pub(crate) fn spared_inside(&self) -> impl Iterator<Item = PathBuf> {
+        let holds = |spared: &&PathBuf| self.dirs.iter().flat_map(|dir| spared.strip_prefix(dir)).any(|rest| self.matches_rest(rest));
+        self.spared.iter().filter(holds).cloned()
     }
 
     pub(crate) fn names_exactly(&self, path: &Path) -> bool {

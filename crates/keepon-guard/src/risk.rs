@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::Scene;
+use crate::discard::discards;
 use crate::reading::git_config_reads;
 use crate::shell::{Part, Word, among, found_by, has_flag, operands, paths};
 
@@ -25,7 +26,7 @@ pub(crate) fn risk(scene: &Scene, part: &Part) -> Option<&'static str> {
         let loses = targets.iter().any(|target| !is_disposable(scene, part, target));
         loses.then_some("removes files that are neither ignored nor temporary")
     };
-    match part.name() {
+    let why = match part.name() {
         "sudo" | "doas" | "su" | "pkexec" => Some("runs as another user"),
         "git" => git(scene, part),
         "rm" if has_flag(args, "rR", &["recursive"]) => removes(&operands(args).cloned().collect::<Vec<_>>()),
@@ -34,7 +35,8 @@ pub(crate) fn risk(scene: &Scene, part: &Part) -> Option<&'static str> {
             publishes(args.get(1)?.best(), &args[2..])
         }
         name => publishes(name, args),
-    }
+    };
+    why.or_else(|| discards(scene, part))
 }
 
 fn publishes(name: &str, args: &[Word]) -> Option<&'static str> {
@@ -51,8 +53,7 @@ fn publishes(name: &str, args: &[Word]) -> Option<&'static str> {
 fn git(scene: &Scene, part: &Part) -> Option<&'static str> {
     let (command, args) = part.git_args().split_first()?;
     let first = operands(args).next().map_or("", Word::best);
-    let everything = operands(args).any(|arg| among(". ./ :/ *", arg.best()));
-    let discards = match command.best() {
+    let loses = match command.best() {
         _ if command.value.is_none() => return Some("is a git command that is known only when it runs"),
         _ if part.args().iter().any(|arg| arg.text.starts_with("alias.") && arg.text.contains('=')) => {
             return Some("defines a git alias");
@@ -70,16 +71,13 @@ fn git(scene: &Scene, part: &Part) -> Option<&'static str> {
                     && arg.text.contains('n')
                     && arg.text.chars().all(|c| "-ndfxXq".contains(c)))
         }),
-        "checkout" => everything || args.iter().any(|arg| among("-f --force", &arg.text)),
-        "switch" => args.iter().any(|arg| among("-f --force --discard-changes", &arg.text)),
-        "restore" => everything && (!has_flag(args, "S", &["staged"]) || has_flag(args, "W", &["worktree"])),
         "stash" => among("drop clear", first),
         "branch" => has_flag(args, "D", &[]) || (has_flag(args, "d", &["delete"]) && has_flag(args, "f", &["force"])),
         "worktree" => first == "remove" && has_flag(args, "f", &["force"]),
         "reflog" => among("expire delete", first),
         command => among("filter-branch filter-repo", command),
     };
-    discards.then_some("can discard work for good")
+    loses.then_some("can discard work for good")
 }
 
 fn is_disposable(scene: &Scene, part: &Part, target: &Word) -> bool {

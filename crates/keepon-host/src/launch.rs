@@ -181,9 +181,9 @@ impl Parts {
             .map_or(settings.permissions.mode == Mode::Bypass, |mode| mode.parse() == Ok(Mode::Bypass));
         let closed = settings.bypass_closed_by.iter().filter(|_| wants_bypass);
         let closed = closed.map(|by| format!("the mode is `auto`, since {} forbids `bypass`", by.display())).collect();
-        let commands = Rc::new(Commands::new(Rc::clone(store), settings, env.clone(), folders));
-        let permissions = Permissions::new(Rc::clone(&commands), env, rules)?;
-        let exposed = Vec::from_iter(permissions.exposed_store(env, mode));
+        let commands = Rc::new(Commands::new(Rc::clone(store), settings, rules, env.clone(), folders));
+        let permissions = Permissions::new(Rc::clone(&commands));
+        let exposed = commands.policy.review(mode).map_err(Error::Usage)?;
         Ok(Self {
             permissions: Rc::new(permissions),
             hooks: Rc::new(HookRunner::new(Rc::clone(&commands), hooks)),

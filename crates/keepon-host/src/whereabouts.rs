@@ -73,10 +73,18 @@ fn limits(commands: &Commands, mode: Mode) -> String {
         Mode::Auto if commands.sandbox_available() => {
             let more: Vec<_> = permissions.writable.iter().map(|path| path.to_string_lossy()).collect();
             let more = if more.is_empty() { String::new() } else { format!(", and in {}", some_of(&more, MOST_FILES)) };
-            let network = if permissions.network { "open" } else { "closed" };
+            let network = match &permissions.hosts {
+                _ if !permissions.network => "closed".into(),
+                Some(hosts) => format!("closed but for loopback and these hosts: {}", listed(hosts.iter().map(ToString::to_string).collect(), MOST_FILES)),
+                None => String::from("open"),
+            };
+            let secrets = if permissions.strict { " Credentials are closed." } else { "" };
             format!(
-                "Sandbox: commands write only in the workspace, /tmp and package caches{more}. The network is {network}."
+                "Sandbox: commands write only in the workspace, /tmp and package caches{more}. The network is {network}.{secrets}"
             )
+        }
+        Mode::Ask if commands.policy.confines(mode) => {
+            "Commands run in a sandbox, and one that does more than read may wait for a person.".into()
         }
         Mode::Ask | Mode::Auto => {
             "There is no sandbox: a command that does more than read may wait for a person.".into()

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fs, io};
 
-use keepon_commands::{Check, CheckOutcome, Commands, Record};
+use keepon_commands::{Check, CheckOutcome, Commands, Record, Use};
 use keepon_git::step::{Repo, Step};
 use keepon_jobs::{End, Spec};
 use keepon_store::{Halt, JobKind, NewJob, Owner};
@@ -66,7 +66,7 @@ impl Executor for JobExecutor {
             .map_err(|error| Setback::Failed(format!("cannot prepare {}: {error}", folder.display())))?;
         let seconds = (commands.settings.jobs.timeout_s * SHARE_OF_TIMEOUT).max(SHORTEST_DEADLINE_S);
         let sandbox =
-            commands.standing_sandbox(commands.mode(session)?, &place).filter(|_| !step.writes_to_the_project());
+            commands.policy.sandbox(commands.mode(session)?, &place, Use::Git).filter(|_| !step.writes_to_the_project());
         let request = serde_json::to_string(&Request { repo: repo.clone(), step });
         let spec = Spec {
             argv: vec![program.to_string_lossy().into(), GIT_STEP.into()],

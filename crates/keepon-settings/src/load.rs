@@ -18,7 +18,7 @@ const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.l
 
 #[derive(Clone, Debug, Default)]
 pub struct Loaded {
-    /// The paths in `permissions.writable` are absolute.
+    /// The paths in `permissions.writable` and `readable` are absolute.
     pub settings: Settings,
     /// The settings files that are there.
     pub files: Vec<PathBuf>,
@@ -74,7 +74,8 @@ pub fn load_with(env: &Env, files: ProjectFiles, trust: Trust, extras: Extras) -
     let only_managed = only_managed.map(|layer| layer.file.clone());
     layers.into_iter().for_each(|layer| loaded.take(layer, only_managed.as_deref()));
     loaded.sift_variables();
-    for path in &mut loaded.settings.permissions.writable {
+    let permissions = &mut loaded.settings.permissions;
+    for path in permissions.writable.iter_mut().chain(&mut permissions.readable) {
         *path = match path.strip_prefix("~") {
             Ok(rest) => env.home()?.join(rest),
             Err(_) => files.checkout.join(&*path),

@@ -315,10 +315,17 @@ pub struct Permissions {
     pub writable: Vec<PathBuf>,
     /// Whether sandboxed commands may use the network.
     pub network: bool,
+    /// Also closes the usual stores of credentials, secret variables, and the sockets of Docker and of agents.
+    pub strict: bool,
+    /// Paths that `strict` closes, and that may be read all the same.
+    pub readable: Vec<PathBuf>,
+    /// The only hosts that commands and `web_fetch` reach, such as `example.com`, `*.example.com` or `localhost:5432`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub hosts: Option<Vec<keepon_sandbox::Host>>,
 }
 
 impl Default for Permissions {
     fn default() -> Self {
-        Self { mode: Mode::Auto, allow: vec![], ask: vec![], deny: vec![], writable: vec![], network: true }
+        Self { mode: Mode::Auto, allow: vec![], ask: vec![], deny: vec![], writable: vec![], network: true, strict: false, readable: vec![], hosts: None }
     }
 }

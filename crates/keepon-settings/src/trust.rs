@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use keepon_sandbox::Host;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
@@ -77,6 +79,11 @@ impl Gate {
                 "deny" | "ask" => false,
                 "mode" => value.as_str().and_then(|mode| mode.parse::<Mode>().ok()).is_none_or(|mode| mode > own.mode),
                 "network" => *value == true && !own.network,
+                "strict" => *value == false && own.strict,
+                "hosts" => own.hosts.as_ref().is_some_and(|own| {
+                    let listed = Vec::<Host>::deserialize(&*value).ok();
+                    listed.is_none_or(|listed| listed.iter().any(|host| !own.contains(host)))
+                }),
                 _ => *value != json!([]),
             };
             if widens {

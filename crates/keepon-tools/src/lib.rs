@@ -1,5 +1,6 @@
 //! The shell, file, web, skill and MCP tools, and what stands around every tool: permissions and hooks.
 
+mod authorship;
 mod files;
 mod hooks;
 mod knowledge;

@@ -1,17 +1,18 @@
 //! Puts each call to the guard, and turns its questions into stored ones that park the agent.
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use keepon_agent::{Invocation, Tool, ToolError};
 use keepon_commands::{Commands, Workplace};
 use keepon_guard::{Action, Disk, RealDisk, RuleKind, RuleText, Rules, Scene, Verdict, decide};
 use keepon_hooks::Permission;
-use keepon_settings::{Env, Mode};
+use keepon_settings::Mode;
 use keepon_store::{Agent, ApprovalKind, OnAsk, Result, Verdict as Answered, refuse};
 use serde_json::Value;
 
+use crate::authorship::Authorship;
 use crate::roles::NO_ROLE;
 
 /// The fact that a teammate which holds no task has had its plan approved.
@@ -82,52 +83,20 @@ fn with_hook(verdict: Verdict, hook: Option<&(Permission, String)>) -> Verdict {
 
 pub struct Permissions {
     pub(crate) commands: Rc<Commands>,
-    /// Those of the settings.
-    pub(crate) rules: Rules,
     /// The rules in force, and which of them come from `approve --always`.
     always: RefCell<(Rules, Vec<String>)>,
-    /// No edit of these goes without a question.
-    protected: Vec<PathBuf>,
+    pub(crate) authorship: Authorship,
 }
 
 impl Permissions {
-    pub fn new(commands: Rc<Commands>, env: &Env, rules: Rules) -> Result<Self, keepon_settings::Error> {
-        let mut protected = vec![env.config_dir()?, env.state_dir()?];
-        protected
-            .extend(commands.folders.project.git_dir.iter().flat_map(|git| [git.join("config"), git.join("hooks")]));
-        Ok(Self { commands, always: RefCell::new((rules.clone(), Vec::new())), rules, protected })
-    }
-
-    /// Landlock cannot leave out part of a writable folder, so a store inside one has no protection.
-    pub fn exposed_store(&self, env: &Env, mode: Mode) -> Option<String> {
-        let Commands { store, settings, folders, .. } = &*self.commands;
-        let store = (mode == Mode::Auto).then(|| RealDisk.resolve(store.folder()))?;
-        let temporary = ["/tmp"].into_iter().chain(env.get("TMPDIR")).map(Path::new);
-        let own = settings.permissions.writable.iter().chain([&folders.project.checkout]);
-        let open = temporary
-            .chain(own.map(|folder| folder.as_path()))
-            .find(|folder| store.starts_with(RealDisk.resolve(folder)))?;
-        Some(format!(
-            "commands can write to keepon's store, since it lies in {}; set XDG_STATE_HOME to a folder outside that",
-            open.display()
-        ))
+    pub fn new(commands: Rc<Commands>) -> Self {
+        let always = RefCell::new((commands.policy.rules.clone(), Vec::new()));
+        Self { authorship: Authorship::new(Rc::clone(&commands)), commands, always }
     }
 
     pub(crate) fn in_scene<T>(&self, mode: Mode, place: &Workplace, look: impl FnOnce(&Scene) -> T) -> T {
-        let commands = &self.commands;
-        look(&Scene {
-            mode,
-            rules: &self.always.borrow().0,
-            workspace: &place.workspace,
-            own_repository: place.slot.is_some(),
-            cwd: &place.cwd,
-            project: &commands.folders.project.checkout,
-            home: &commands.folders.home,
-            protected: &self.protected,
-            writable: &commands.settings.permissions.writable,
-            sandbox_available: mode != Mode::Bypass && commands.sandbox_available(),
-            disk: &RealDisk,
-        })
+        let (rules, theirs) = (&self.always.borrow().0, self.authorship.theirs.borrow());
+        look(&Scene { rules, theirs: theirs.as_deref(), ..self.commands.policy.scene(mode, place) })
     }
 
     /// Whether a hook's `if` rule names the action. One that cannot be read does, since the hook may be a guard.
@@ -136,7 +105,7 @@ impl Permissions {
         let text = RuleText { kind: RuleKind::Deny, text: rule.into(), file: base.clone(), base };
         Rules::parse(&[text], &self.commands.folders.home).ok().is_none_or(|rules| {
             self.in_scene(Mode::Bypass, place, |scene| {
-                !matches!(decide(&Scene { rules: &rules, ..*scene }, action), Verdict::Allow)
+                !matches!(decide(&Scene { rules: &rules, private: &[], hosts: None, ..*scene }, action), Verdict::Allow)
             })
         })
     }
@@ -183,7 +152,7 @@ impl Permissions {
     fn refresh_rules(&self) -> Result<()> {
         let allowed = self.commands.store.always_allowed()?;
         if allowed != self.always.borrow().1 {
-            let mut rules = self.rules.clone();
+            let mut rules = self.commands.policy.rules.clone();
             // The guard wrote these itself; one that it no longer reads only brings its question back.
             allowed.iter().for_each(|rule| drop(rules.allow(rule, &self.commands.folders.project.checkout)));
             self.always.replace((rules, allowed));

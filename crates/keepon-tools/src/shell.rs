@@ -4,10 +4,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
-use keepon_commands::{Commands, Finished, explain_refusal};
+use keepon_commands::{Commands, Finished, Use, explain_refusal};
 use keepon_jobs::Spec;
 use keepon_model::ToolSpec;
-use keepon_settings::Mode;
 use keepon_store::{Job, JobKind, JobStatus, NewJob, Output, millis, refuse};
 use serde::Deserialize;
 use serde_json::json;
@@ -88,9 +87,9 @@ impl Bash {
             Some(seconds) => Some(Duration::from_millis(millis(seconds) as u64)),
             None => spec.timeout.filter(|_| !args.service),
         };
-        let sandbox = (commands.mode(&call.agent.session)? == Mode::Auto && !args.unsandboxed)
-            .then(|| commands.sandbox(&place))
-            .flatten();
+        let mode = commands.mode(&call.agent.session)?;
+        let is_confined = commands.policy.confines(mode) && !args.unsandboxed;
+        let sandbox = is_confined.then(|| commands.policy.sandbox(mode, &place, Use::Command(&args.command))).flatten();
         Ok(Spec { timeout, sandbox, ..spec })
     }
 

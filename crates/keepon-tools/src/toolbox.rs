@@ -72,7 +72,7 @@ impl Toolbox {
             && (ends_a_task || flags.tools.as_ref().is_none_or(|names| lists(names, name)))
             && (is_needed || agent.profile.tools.as_ref().is_none_or(|names| lists(names, name)))
             && !lists(&agent.profile.without_tools, name)
-            && !self.permissions.rules.hides(name)
+            && !self.permissions.commands.policy.rules.hides(name)
     }
 
     pub fn specs(&self, agent: &Agent, flags: &Flags) -> Vec<ToolSpec> {
@@ -85,6 +85,7 @@ impl Toolbox {
 
     pub async fn call(&self, call: Invocation<'_>) -> Result<(), Halt> {
         let id = call.pending.id;
+        let began = std::time::SystemTime::now();
         let answer = self.guarded(call).await;
         self.recorder.beat();
         let stored = match answer {
@@ -96,7 +97,8 @@ impl Toolbox {
             Err(ToolError::Refused(why)) => call.store.write(|tx| tx.answer(id, &Output::error(why))),
             Err(ToolError::Halt(halt)) => return Err(halt),
         };
-        Ok(stored?)
+        stored?;
+        Ok(self.permissions.authorship.note(call, began)?)
     }
 
     async fn guarded(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
@@ -123,6 +125,7 @@ impl Toolbox {
         if let Some(words) = self.permissions.commands.leave_lost_folder(call.agent, &call.job_key())? {
             refuse!("Not run: {words}");
         }
+        Box::pin(self.permissions.authorship.look(call)).await?;
         let before: Outcome = match call.pending.noted("before") {
             Some(outcome) => outcome,
             None if self.hooks.has(Event::PreToolUse) => return self.before(call, &place).await,

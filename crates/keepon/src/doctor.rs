@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use keepon_git::step::{Inspect, Repo};
 use keepon_host::Place;
-use keepon_settings::{Loaded, Settings, Trust};
+use keepon_settings::{Loaded, Mode, Permissions, Settings, Trust};
 use keepon_store::Store;
 use keepon_text::some_of;
 use serde::Serialize;
@@ -66,6 +66,7 @@ pub fn run(place: &Place, format: Format) -> Result<u8, Failure> {
         Ok(loaded) => check_settings(&mut found, place, loaded),
         Err(failure) => found.add("settings", Verdict::Error, &failure.message),
     }
+    check_sandbox(&mut found, &loaded.as_ref().map(|loaded| loaded.settings.permissions.clone()).unwrap_or_default());
     let wrong_settings = found.0.iter().any(|finding| finding.status == Verdict::Error);
     check_machine(&mut found, place, &loaded.map(|loaded| loaded.settings).unwrap_or_default());
     found.check("store", store.and_then(|store| check_store(&store)).map_err(|failure| failure.message));
@@ -155,16 +156,35 @@ fn check_model(place: &Place, settings: &Settings, name: Option<&str>) -> Result
     Ok(format!("{name}, a window of {} tokens, {key}{price}", model.context_window))
 }
 
-/// One agent works without git or a sandbox, so what is missing here is only a warning.
+/// One agent works without git, so what is missing here is only a warning.
 fn check_machine(found: &mut Findings, place: &Place, settings: &Settings) {
     match inspect(place, settings) {
         _ if !settings.team.worktrees => found.add("git", Verdict::Ok, "not needed: `team.worktrees` is false"),
         Ok(words) => found.add("git", Verdict::Ok, words),
         Err(error) => found.add("git", Verdict::Warning, error),
     }
-    let support = keepon_jobs::sandbox_support();
-    let enough = support.files && (support.tcp || settings.permissions.network);
-    found.add("sandbox", if enough { Verdict::Ok } else { Verdict::Warning }, support);
+}
+
+fn check_sandbox(found: &mut Findings, permissions: &Permissions) {
+    let support = keepon_sandbox::support();
+    found.add("sandbox", if support.closes_paths() { Verdict::Ok } else { Verdict::Warning }, support);
+    let limits = [
+        (permissions.strict, "`strict` closes credentials".into()),
+        (!permissions.network, "commands have no network".into()),
+        (permissions.hosts.is_some(), format!("`hosts` lists {}", out::count(permissions.hosts.iter().flatten().count(), "host"))),
+    ];
+    let limits = Vec::from_iter(limits.into_iter().filter(|(is_set, _)| *is_set).map(|(_, words)| words)).join(", ");
+    match keepon_commands::unenforceable(permissions) {
+        _ if limits.is_empty() => {}
+        _ if permissions.mode == Mode::Bypass => {
+            found.add("sandbox", Verdict::Warning, "bypass mode has no sandbox, so `strict`, `network` and `hosts` bind no command");
+        }
+        Some(why) => found.add("sandbox", Verdict::Error, why),
+        None if !permissions.network && !support.tcp && keepon_sandbox::own_network().is_err() => {
+            found.add("sandbox", Verdict::Warning, "`permissions.network: false` needs namespaces or Linux 6.7");
+        }
+        None => found.add("sandbox", Verdict::Ok, limits),
+    }
 }
 
 fn inspect(place: &Place, Settings { team, .. }: &Settings) -> Result<String, keepon_git::Error> {

@@ -21,15 +21,23 @@ pub fn run(place: &Place) -> Result<(), Failure> {
     });
     team["review"] = true.into();
     let agents = json!([{"name": "ada", "role": "developer"}, {"name": "bo", "role": "developer"}]);
-    if !create(&file, &format!("{:#}\n", json!({"agents": agents, "team": team})))? {
+    let (mut settings, is_strict) = (json!({"agents": agents, "team": team}), keepon_sandbox::support().closes_paths());
+    if is_strict {
+        settings["permissions"] = json!({"strict": true});
+    }
+    if !create(&file, &format!("{settings:#}\n"))? {
         return out::say(format!("{} is there already, and was left as it is.", file.display()));
     }
     let check = match team["check"].as_str() {
         Some(check) => format!("A task lands only if `{check}` passes; change `team.check` if that is wrong."),
         None => "Set `team.check` to the command that tests this project, or tasks land unchecked.".into(),
     };
+    let strict = match is_strict {
+        true => "Commands cannot read your credentials; `permissions.strict` switches that off.",
+        false => "Commands can read your credentials, since this system cannot enforce `permissions.strict`.",
+    };
     out::say(format!(
-        "Wrote {}.\n{check}\nA reviewer reads each task first; `team.review` switches that off.\nNext: `keepon doctor`, then `keepon task add SUBJECT` and `keepon run --team`.",
+        "Wrote {}.\n{check}\nA reviewer reads each task first; `team.review` switches that off.\n{strict}\nNext: `keepon doctor`, then `keepon task add SUBJECT` and `keepon run --team`.",
         file.display()
     ))
 }

@@ -47,9 +47,11 @@ fn completable(tx: &Tx, id: &str, owner: Option<&str>) -> keepon_store::Result<T
 }
 
 fn run_check(place: &Place, store: &Rc<Store>, id: &str, command: &str) -> Result<(), Failure> {
-    let settings = Rc::new(place.settings(store, false)?.settings);
-    let commands = Commands::new(Rc::clone(store), settings, place.env.clone(), place.folders()?);
+    let loaded = place.settings(store, false)?;
+    let ((rules, _), settings) = (place.rules(&loaded)?, Rc::new(loaded.settings));
+    let commands = Commands::new(Rc::clone(store), settings, rules, place.env.clone(), place.folders()?);
     let (top, mode) = (commands.folders.in_project().at_top(), commands.settings.permissions.mode);
+    commands.policy.review(mode).map_err(Failure::usage)?.into_iter().for_each(out::note);
     let folder = tempfile::Builder::new().prefix("check-").tempdir_in(store.folder())?;
     out::note(format!("Checking: {}", out::brief(command, 200)));
     let check = commands.check(Check { command, place: &top, mode, is_setup: false }, Record::Folder(folder.path()));

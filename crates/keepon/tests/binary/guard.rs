@@ -21,7 +21,7 @@ fn with(permissions: Value) -> Rig {
 fn sandboxed(permissions: Value) -> Option<Rig> {
     let mut rig = with(permissions);
     rig.settings(json!({"permissions": {"mode": "auto"}}));
-    let confined = keepon_jobs::sandbox_support().files && !rig.root.starts_with("/tmp");
+    let confined = keepon_sandbox::can_confine() && !rig.root.starts_with("/tmp");
     if !confined {
         println!("skipped: it needs Landlock, and a target folder outside /tmp");
     }
@@ -81,7 +81,7 @@ fn what_the_sandbox_cannot_stop_asks() {
 
 #[test]
 fn without_network_a_command_cannot_connect() {
-    let Some(mut rig) = sandboxed(json!({})).filter(|_| keepon_jobs::sandbox_support().tcp) else { return };
+    let Some(mut rig) = sandboxed(json!({})).filter(|_| keepon_sandbox::support().tcp) else { return };
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     rig.write("connect.sh", format!("exec 3<>/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port()));
     for network in [true, false] {

@@ -82,7 +82,7 @@ fn set_up(rig: &mut Rig, size: Size, dice: fastrand::Rng) -> Arc<Mutex<Provider>
         "recovery": {"stall_timeout_s": 1},
         "team": {"idle_timeout_s": 1, "check": TEAM_CHECK, "parallel_checks": 2},
         "permissions": {
-            "mode": if keepon_jobs::sandbox_support().files { "auto" } else { "bypass" },
+            "mode": if keepon_sandbox::can_confine() { "auto" } else { "bypass" },
             "writable": [work.ledger.parent()],
         },
     }));

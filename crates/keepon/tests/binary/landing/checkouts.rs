@@ -9,7 +9,7 @@ use crate::rig::{Rig, bash, call, cast, steps, until, worker};
 
 fn in_the_sandbox() -> Rig {
     let mut rig = Rig::new();
-    let mode = if keepon_jobs::sandbox_support().files { "auto" } else { "bypass" };
+    let mode = if keepon_sandbox::can_confine() { "auto" } else { "bypass" };
     rig.settings(json!({"permissions": {"mode": mode}, "team": {"max_attempts": 1}}));
     rig
 }
