@@ -49,7 +49,8 @@ pub enum Use<'a> {
 
 /// Why this machine cannot enforce `strict` or `hosts`, if they are set and it cannot.
 pub fn unenforceable(permissions: &Permissions) -> Option<String> {
-    let strict = || Some(keepon_sandbox::support()).filter(|it| !it.closes_paths()).map(|it| ("strict", it.lack.clone()));
+    let strict =
+        || Some(keepon_sandbox::support()).filter(|it| !it.closes_paths()).map(|it| ("strict", it.lack.clone()));
     let hosts = || keepon_sandbox::own_network().err().map(|why| ("hosts", why));
     let found = permissions.strict.then(strict).flatten().or_else(|| permissions.hosts.as_ref().and_then(|_| hosts()));
     found.map(|(key, why)| format!("`permissions.{key}` cannot be enforced: {why}. Or take it out of the settings"))
@@ -69,7 +70,17 @@ impl Policy {
             private.extend(credentials.into_iter().chain(env.state_dir()).map(resolve));
             private.retain(|path| !readable.contains(path));
         }
-        Self { rules, settings, folders, env, store: store.into(), protected, private, readable, machine: OnceCell::new() }
+        Self {
+            rules,
+            settings,
+            folders,
+            env,
+            store: store.into(),
+            protected,
+            private,
+            readable,
+            machine: OnceCell::new(),
+        }
     }
 
     /// What the guard needs to know. It says that the person has no uncommitted changes.
@@ -138,9 +149,11 @@ impl Policy {
             Some(_) => read_only.patterns.extend(git_dir.clone().map(Into::into)),
         }
         // Clones are inside the state folder if the XDG folders are one and the same.
-        spared.extend(self.protected.iter().any(|dir| place.workspace.starts_with(dir)).then(|| place.workspace.clone()));
+        spared
+            .extend(self.protected.iter().any(|dir| place.workspace.starts_with(dir)).then(|| place.workspace.clone()));
         let names = self.env.iter().filter(|_| permissions.strict).filter_map(|(name, _)| name.to_str());
-        let is_given = |name: &str| self.settings.env.contains_key(name) || (name == "SSH_AUTH_SOCK" && self.opens(name));
+        let is_given =
+            |name: &str| self.settings.env.contains_key(name) || (name == "SSH_AUTH_SOCK" && self.opens(name));
         let hosts = match permissions.network {
             true => permissions.hosts.clone(),
             false => keepon_sandbox::own_network().is_ok().then(Vec::new),
@@ -153,7 +166,10 @@ impl Policy {
             readable: self.readable.clone(),
             spared,
             not_to_be_made: if place.slot.is_none() { machine.git.absent.clone() } else { Vec::new() },
-            unset: names.filter(|name| keepon_sandbox::is_secret_variable(name) && !is_given(name)).map(Into::into).collect(),
+            unset: names
+                .filter(|name| keepon_sandbox::is_secret_variable(name) && !is_given(name))
+                .map(Into::into)
+                .collect(),
             network: permissions.network && hosts.is_none(),
             own_network: hosts.map(|hosts| self.network(place, hosts)),
         })
@@ -190,10 +206,12 @@ impl Policy {
     fn look_at_machine(&self) -> Machine {
         let real = |paths: Vec<PathBuf>| paths.into_iter().flat_map(|path| path.canonicalize());
         let caches = Vec::from_iter(real(keepon_sandbox::caches(&self.folders.home, self.variable())));
-        let mut programs = Vec::from_iter(real(std::env::split_paths(self.env.get("PATH").unwrap_or_default()).collect()));
+        let mut programs =
+            Vec::from_iter(real(std::env::split_paths(self.env.get("PATH").unwrap_or_default()).collect()));
         programs.retain(|folder| caches.iter().any(|cache| folder.starts_with(cache)));
         let named = self.settings.permissions.writable.iter().map(|path| RealDisk.resolve(path));
-        let writable = Vec::from_iter(real(keepon_sandbox::temporary_folders(self.variable())).chain(caches).chain(named));
+        let writable =
+            Vec::from_iter(real(keepon_sandbox::temporary_folders(self.variable())).chain(caches).chain(named));
         // Only what is there can be protected.
         if let Ok(config) = self.env.config_dir()
             && writable.iter().chain([&self.folders.project.checkout]).any(|open| config.starts_with(open))

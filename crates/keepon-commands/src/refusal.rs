@@ -45,7 +45,8 @@ pub(crate) fn explain(output: String, sandbox: Option<&Sandbox>, way_out: &str) 
     };
     let names = sandbox.unset.iter().filter(|name| output.contains(*name)).map(String::as_str);
     let names = Vec::from_iter(names).join(", ");
-    let unset_hint = format!("With `permissions.strict` the sandbox takes out {names}, unless the `env` setting gives it.");
+    let unset_hint =
+        format!("With `permissions.strict` the sandbox takes out {names}, unless the `env` setting gives it.");
     let is_hidden = is_about(&sandbox.hidden, &[DENIED, MISSING].concat());
     let hints = [
         (shows(DENIED), WRITE_HINT),
@@ -62,7 +63,10 @@ pub(crate) fn explain(output: String, sandbox: Option<&Sandbox>, way_out: &str) 
 
 /// Whether a line in lower case has the pattern's last name, or the longest plain part of that.
 fn is_named(Pattern { path, glob }: &Pattern, line: &str) -> bool {
-    let last = glob.iter().flat_map(|glob| glob.rsplit('/')).flat_map(|name| name.split(['*', '?']).max_by_key(|part| part.len()));
+    let last = glob
+        .iter()
+        .flat_map(|glob| glob.rsplit('/'))
+        .flat_map(|name| name.split(['*', '?']).max_by_key(|part| part.len()));
     let last = last.map(String::from).find(|part| !part.is_empty());
     let name = last.or_else(|| Some(path.file_name()?.to_string_lossy().into())).unwrap_or_default().to_lowercase();
     let ends_a_name = |rest: &str| glob.is_some() || !rest.starts_with(char::is_alphanumeric);

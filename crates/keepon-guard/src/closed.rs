@@ -23,15 +23,20 @@ pub fn closed_paths(scene: &Scene, command: Option<&str>) -> ClosedPaths {
         list.patterns.extend(place.patterns());
         closed.spared.extend(place.spared_inside());
     }
-    let mut tops = Vec::from_iter(scene.writable.iter().map(PathBuf::as_path).chain([scene.workspace, scene.cwd, scene.home]));
+    let mut tops =
+        Vec::from_iter(scene.writable.iter().map(PathBuf::as_path).chain([scene.workspace, scene.cwd, scene.home]));
     tops.dedup();
     // Commits need the rest of a git folder, and a clone's settings and hooks are its agent's own.
     let others = tops.iter().filter(|top| **top != scene.workspace);
     let gits = others.flat_map(|top| [".git/config", ".git/hooks"].map(|name| top.join(name)));
-    let settings = tops.iter().flat_map(|top| SETTINGS.iter().filter(|name| **name != ".git").map(|name| top.join(name)));
+    let settings =
+        tops.iter().flat_map(|top| SETTINGS.iter().filter(|name| **name != ".git").map(|name| top.join(name)));
     let settings = settings.chain(gits).chain(scene.protected.iter().cloned());
     let may_be_opened = files.allows_any();
-    closed.read_only.patterns.extend(settings.filter(|path| !may_be_opened || files.protect(path) != Verdict::Allow).map(Into::into));
+    closed
+        .read_only
+        .patterns
+        .extend(settings.filter(|path| !may_be_opened || files.protect(path) != Verdict::Allow).map(Into::into));
     for list in [&mut closed.read_only, &mut closed.hidden] {
         list.patterns.sort();
         list.patterns.dedup();

@@ -51,7 +51,9 @@ pub(crate) fn asked_about(scene: &Scene, files: Files, command: &str) -> (Vec<Pa
     if judge.files.shuts_any() {
         read.extend(script.parts.iter().flat_map(|part| judge.read(part)).chain(redirected(Access::Read)));
         read.retain(|path| asks(judge.files.shut(Access::Read, path)));
-        edited.extend(changed().chain(redirected(Access::Edit)).filter(|path| asks(judge.files.shut(Access::Edit, path))));
+        edited.extend(
+            changed().chain(redirected(Access::Edit)).filter(|path| asks(judge.files.shut(Access::Edit, path))),
+        );
     }
     let settings = changed().filter(|path| judge.is_own(path)).chain(redirected(Access::Edit));
     edited.extend(settings.filter(|path| asks(judge.files.protect(path))));
@@ -133,7 +135,8 @@ impl Judge<'_> {
     fn only_configures_git(&self) -> bool {
         let Script { parts, redirects, unknown, spliced, intricate } = self.script;
         let configures = |part: &Part| {
-            let is_plain = part.is_system_program() && part.variables.is_empty() && part.words.iter().all(|word| word.literal);
+            let is_plain =
+                part.is_system_program() && part.variables.is_empty() && part.words.iter().all(|word| word.literal);
             let is_known = part.args().first().is_some_and(|command| match command.best() {
                 "push" => has_flag(part.args(), "u", &["set-upstream"]),
                 "config" => !has_flag(part.args(), "e", &["edit"]),
@@ -142,7 +145,8 @@ impl Judge<'_> {
             });
             part.name() == "git" && is_plain && is_known
         };
-        let writes = |redirect: &shell::Redirect| redirect.access == Access::Edit && redirect.target.best() != "/dev/null";
+        let writes =
+            |redirect: &shell::Redirect| redirect.access == Access::Edit && redirect.target.best() != "/dev/null";
         parts.iter().any(configures)
             && parts.iter().all(|part| configures(part) || only_reads(part))
             && !(redirects.iter().any(writes) || unknown.is_some() || *spliced || *intricate)

@@ -43,7 +43,8 @@ fn git(scene: &Scene, part: &Part) -> Option<&'static str> {
     };
     let takes_all = takes_all || named.is_empty() || args.iter().any(|arg| arg.text.starts_with("--pathspec"));
     let (Some(theirs), Some(dirs)) = (scene.theirs, folders(scene, part)) else { return Some(UNKNOWN) };
-    let takes = |file: &PathBuf| takes_all || named.iter().any(|word| dirs.iter().any(|dir| names(scene, word, dir, file)));
+    let takes =
+        |file: &PathBuf| takes_all || named.iter().any(|word| dirs.iter().any(|dir| names(scene, word, dir, file)));
     theirs.iter().any(takes).then_some(THEIRS)
 }
 
@@ -68,7 +69,9 @@ fn names(scene: &Scene, pathspec: &Word, dir: &Path, file: &Path) -> bool {
     }
     // To git, `*` matches a slash too.
     let whole = Path::new(&globset::escape(&dir.to_string_lossy())).join(text);
-    let glob = || globset::Glob::new(&crate::disk::tidy(&whole).to_string_lossy()).and_then(|glob| globset::GlobSet::new([glob]));
+    let glob = || {
+        globset::Glob::new(&crate::disk::tidy(&whole).to_string_lossy()).and_then(|glob| globset::GlobSet::new([glob]))
+    };
     text.contains(['*', '?', '[']) && glob().ok().is_none_or(|glob| file.ancestors().any(|part| glob.is_match(part)))
 }
 

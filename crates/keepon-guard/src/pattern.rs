@@ -182,7 +182,9 @@ impl Located {
 
     /// The folders that it would hold, were they not spared.
     pub(crate) fn spared_inside(&self) -> impl Iterator<Item = PathBuf> {
-        let holds = |spared: &&PathBuf| self.dirs.iter().flat_map(|dir| spared.strip_prefix(dir)).any(|rest| self.matches_rest(rest));
+        let holds = |spared: &&PathBuf| {
+            self.dirs.iter().flat_map(|dir| spared.strip_prefix(dir)).any(|rest| self.matches_rest(rest))
+        };
         self.spared.iter().filter(holds).cloned()
     }
 

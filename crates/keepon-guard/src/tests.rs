@@ -20,6 +20,7 @@ struct World {
     home: PathBuf,
     protected: [PathBuf; 1],
     writable: [PathBuf; 1],
+    theirs: [PathBuf; 1],
     mode: Mode,
     sandbox: bool,
     rules: Rules,
@@ -53,7 +54,19 @@ impl World {
         );
         let (protected, writable) = ([home.join("cache/keepon")], [home.join("cache")]);
         let rules = rules(texts, &project, &home).unwrap();
-        Self { _root: root, workspace: project.clone(), project, home, protected, writable, mode, sandbox: true, rules }
+        let theirs = [RealDisk.resolve(&project.join("docs/notes.md"))];
+        Self {
+            _root: root,
+            theirs,
+            workspace: project.clone(),
+            project,
+            home,
+            protected,
+            writable,
+            mode,
+            sandbox: true,
+            rules,
+        }
     }
 
     fn scene<'a>(&'a self, rules: &'a Rules) -> Scene<'a> {
@@ -69,6 +82,10 @@ impl World {
             home,
             protected,
             writable,
+            private: &[],
+            readable: &[],
+            hosts: None,
+            theirs: Some(&self.theirs),
             sandbox_available,
             disk: &RealDisk,
         }
@@ -121,6 +138,15 @@ impl World {
 #[test]
 fn ordinary_work_needs_no_question() {
     World::new(Mode::Auto, &[]).commands(Allowed, include_str!("cases/ordinary.txt"));
+}
+
+#[test]
+fn only_discarding_the_persons_changes_asks() {
+    let theirs = "git checkout docs\ngit checkout HEAD -- '*.md'\ncd docs && git restore notes.md\ngit -C docs restore .\n\
+                  git restore -SW :/\ngit restore $FILE\ngit switch -f main\ngit rm -f docs/notes.md\nrm docs/notes.md";
+    let others = "git checkout -- src\ncd src && git restore .\ngit restore '*.rs'\ngit restore --staged docs\n\
+                  git checkout main\ngit checkout -b docs\ngit rm --cached -f docs/notes.md\nrm docs/other.md";
+    World::new(Mode::Auto, &[]).commands(Asked, theirs).commands(Allowed, others);
 }
 
 #[test]

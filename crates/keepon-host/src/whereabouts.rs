@@ -75,7 +75,10 @@ fn limits(commands: &Commands, mode: Mode) -> String {
             let more = if more.is_empty() { String::new() } else { format!(", and in {}", some_of(&more, MOST_FILES)) };
             let network = match &permissions.hosts {
                 _ if !permissions.network => "closed".into(),
-                Some(hosts) => format!("closed but for loopback and these hosts: {}", listed(hosts.iter().map(ToString::to_string).collect(), MOST_FILES)),
+                Some(hosts) => format!(
+                    "closed but for loopback and these hosts: {}",
+                    listed(hosts.iter().map(ToString::to_string).collect(), MOST_FILES)
+                ),
                 None => String::from("open"),
             };
             let secrets = if permissions.strict { " Credentials are closed." } else { "" };

@@ -79,7 +79,8 @@ fn see_through(request: &Request, identity: &str, signals: &Signals, enforcer: &
     signals.take();
     Ok(match start(dir, &request.spec, identity, signals, enforcer) {
         Ok(Some((mut watch, confined))) => {
-            let set_aside = || confined.iter().flat_map(Confined::set_aside).for_each(|line| capture::add_line(dir, &line));
+            let set_aside =
+                || confined.iter().flat_map(Confined::set_aside).for_each(|line| capture::add_line(dir, &line));
             let alarm = request.spec.timeout.map(platform::Alarm::after);
             let exit = watch.until_end()?;
             drop(alarm);
@@ -130,7 +131,13 @@ fn publish(dir: &Path, exit: Exit, lock: File) -> bool {
 }
 
 /// `None` means that the job was stopped first.
-fn start<'a>(dir: &Path, spec: &Spec, identity: &str, signals: &'a Signals, enforcer: &mut Enforcer) -> io::Result<Option<(Watch<'a>, Option<Confined>)>> {
+fn start<'a>(
+    dir: &Path,
+    spec: &Spec,
+    identity: &str,
+    signals: &'a Signals,
+    enforcer: &mut Enforcer,
+) -> io::Result<Option<(Watch<'a>, Option<Confined>)>> {
     let claim = folder::claim(dir, identity).map_err(|error| context("cannot record the job's start", error))?;
     let Some(mut started) = claim else { return Ok(None) };
     let (pid, pipes, confined) = spawn(dir, spec, enforcer)?;

@@ -65,8 +65,10 @@ impl Executor for JobExecutor {
             .and_then(|()| keepon_jobs::this_program())
             .map_err(|error| Setback::Failed(format!("cannot prepare {}: {error}", folder.display())))?;
         let seconds = (commands.settings.jobs.timeout_s * SHARE_OF_TIMEOUT).max(SHORTEST_DEADLINE_S);
-        let sandbox =
-            commands.policy.sandbox(commands.mode(session)?, &place, Use::Git).filter(|_| !step.writes_to_the_project());
+        let sandbox = commands
+            .policy
+            .sandbox(commands.mode(session)?, &place, Use::Git)
+            .filter(|_| !step.writes_to_the_project());
         let request = serde_json::to_string(&Request { repo: repo.clone(), step });
         let spec = Spec {
             argv: vec![program.to_string_lossy().into(), GIT_STEP.into()],

@@ -46,7 +46,8 @@ struct Cache {
 fn table(home: &Path, var: impl Fn(&str) -> Option<PathBuf>) -> Vec<Cache> {
     let or = |name: &str, default: PathBuf| var(name).unwrap_or(default);
     let within = |folder: PathBuf, names: &str| names.split(' ').map(|name| folder.join(name)).collect::<Vec<_>>();
-    let (xdg_cache, xdg_data) = (or("XDG_CACHE_HOME", home.join(".cache")), or("XDG_DATA_HOME", home.join(".local/share")));
+    let (xdg_cache, xdg_data) =
+        (or("XDG_CACHE_HOME", home.join(".cache")), or("XDG_DATA_HOME", home.join(".local/share")));
     let (cache, data, yarn) = match cfg!(target_os = "macos") {
         true => (home.join("Library/Caches"), home.join("Library"), "Yarn"),
         false => (xdg_cache.clone(), xdg_data.clone(), "yarn"),

@@ -32,7 +32,9 @@ impl Confined {
             let mut names = (1..).map(|number| path.with_added_extension(format!("refused-{number}")));
             let aside = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
             match fs::rename(path, &aside) {
-                Ok(()) => format!("[The sandbox does not allow {}, and renamed it to {}]", path.display(), aside.display()),
+                Ok(()) => {
+                    format!("[The sandbox does not allow {}, and renamed it to {}]", path.display(), aside.display())
+                }
                 Err(error) => format!("[The sandbox does not allow {}, but cannot rename it: {error}]", path.display()),
             }
         })

@@ -65,7 +65,8 @@ impl FromStr for Host {
         };
         let below = name.strip_prefix("*.");
         let name = url::Host::parse(below.unwrap_or(name).trim_end_matches('.')).map_err(|_| wrong())?;
-        let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_label =
+            |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         match &name {
             url::Host::Domain(domain) if !domain.split('.').all(is_label) => Err(wrong()),
             url::Host::Ipv4(_) | url::Host::Ipv6(_) if below.is_some() => Err(wrong()),

@@ -46,7 +46,13 @@ pub fn keep_network_if_asked() {}
 pub struct Enforcer {}
 
 impl Enforcer {
-    pub fn command(&mut self, sandbox: &Sandbox, program: &str, cwd: &Path, _: &Path) -> io::Result<(Command, Confined)> {
+    pub fn command(
+        &mut self,
+        sandbox: &Sandbox,
+        program: &str,
+        cwd: &Path,
+        _: &Path,
+    ) -> io::Result<(Command, Confined)> {
         if sandbox.own_network.is_some() {
             own_network().map_err(io::Error::other)?;
         }

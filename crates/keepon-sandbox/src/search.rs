@@ -45,7 +45,9 @@ impl<'a> Search<'a> {
     fn new(top: &'a Path, globs: &'a [&'a str]) -> Result<Self, globset::Error> {
         let mut set = GlobSetBuilder::new();
         for glob in globs {
-            set.add(GlobBuilder::new(glob).literal_separator(true).case_insensitive(cfg!(target_os = "macos")).build()?);
+            set.add(
+                GlobBuilder::new(glob).literal_separator(true).case_insensitive(cfg!(target_os = "macos")).build()?,
+            );
         }
         let depth = |glob: &&str| if glob.contains("**") { usize::MAX } else { glob.split('/').count() };
         Ok(Self { top, globs, set: set.build()?, deepest: globs.iter().map(depth).max().unwrap_or(0) })

@@ -41,7 +41,9 @@ pub fn credentials(home: &Path, env: impl Fn(&str) -> Option<OsString>) -> Vec<P
     for (folder, names) in groups {
         paths.extend(folder.iter().flat_map(|folder| names.split_whitespace().map(|name| folder.join(name))));
     }
-    paths.extend(MOVED_BY.split_whitespace().filter_map(&env).flat_map(|list| Vec::from_iter(std::env::split_paths(&list))));
+    paths.extend(
+        MOVED_BY.split_whitespace().filter_map(&env).flat_map(|list| Vec::from_iter(std::env::split_paths(&list))),
+    );
     paths.extend(env("DOCKER_HOST").and_then(|host| Some(host.to_str()?.strip_prefix("unix://")?.into())));
     for (name, words) in MIXED {
         let text = fs::read(home.join(name)).unwrap_or_default();

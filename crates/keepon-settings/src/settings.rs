@@ -326,6 +326,16 @@ pub struct Permissions {
 
 impl Default for Permissions {
     fn default() -> Self {
-        Self { mode: Mode::Auto, allow: vec![], ask: vec![], deny: vec![], writable: vec![], network: true, strict: false, readable: vec![], hosts: None }
+        Self {
+            mode: Mode::Auto,
+            allow: vec![],
+            ask: vec![],
+            deny: vec![],
+            writable: vec![],
+            network: true,
+            strict: false,
+            readable: vec![],
+            hosts: None,
+        }
     }
 }

@@ -75,7 +75,9 @@ impl Authorship {
         }
         let look = move || {
             let has_stash = project.git_dir.iter().any(|git| git.join("logs/refs/stash").exists());
-            let dated = |(name, is_tracked): (String, bool)| Some((changed_at(&project.checkout.join(&name))?, name, is_tracked));
+            let dated = |(name, is_tracked): (String, bool)| {
+                Some((changed_at(&project.checkout.join(&name))?, name, is_tracked))
+            };
             Some((Vec::from_iter(project.changed_files().ok()?.into_iter().filter_map(dated)), has_stash))
         };
         let Ok(Some((files, has_stash))) = tokio::time::timeout(PATIENCE, off_thread(look)).await else {
@@ -84,9 +86,12 @@ impl Authorship {
         };
         let mut activity: Activity = store.fact(keeper, ACTIVITY)?.unwrap_or_default();
         let before: BTreeSet<String> = store.fact(keeper, THEIRS)?.unwrap_or_default();
-        let theirs = files.into_iter().filter(|(at, name, is_tracked)| before.contains(name) || !activity.accounts_for(*at, *is_tracked));
+        let theirs = files
+            .into_iter()
+            .filter(|(at, name, is_tracked)| before.contains(name) || !activity.accounts_for(*at, *is_tracked));
         let mut theirs = BTreeSet::from_iter(theirs.map(|(_, name, _)| name));
-        self.theirs.replace(Some(theirs.iter().map(|name| self.commands.folders.project.checkout.join(name)).collect()));
+        self.theirs
+            .replace(Some(theirs.iter().map(|name| self.commands.folders.project.checkout.join(name)).collect()));
         // What was stashed is theirs again when it comes back.
         theirs.extend(before.iter().filter(|_| has_stash).cloned());
         activity.calls.retain(|(_, to)| *to + TICK >= now);
@@ -116,5 +121,6 @@ impl Authorship {
 /// Unlike the time of the last write, this one cannot be set, and a rename moves it.
 fn changed_at(file: &Path) -> Option<SystemTime> {
     let facts = file.symlink_metadata().ok()?;
-    SystemTime::UNIX_EPOCH.checked_add(Duration::new(facts.ctime().try_into().ok()?, facts.ctime_nsec().try_into().ok()?))
+    SystemTime::UNIX_EPOCH
+        .checked_add(Duration::new(facts.ctime().try_into().ok()?, facts.ctime_nsec().try_into().ok()?))
 }

@@ -171,13 +171,20 @@ fn check_sandbox(found: &mut Findings, permissions: &Permissions) {
     let limits = [
         (permissions.strict, "`strict` closes credentials".into()),
         (!permissions.network, "commands have no network".into()),
-        (permissions.hosts.is_some(), format!("`hosts` lists {}", out::count(permissions.hosts.iter().flatten().count(), "host"))),
+        (
+            permissions.hosts.is_some(),
+            format!("`hosts` lists {}", out::count(permissions.hosts.iter().flatten().count(), "host")),
+        ),
     ];
     let limits = Vec::from_iter(limits.into_iter().filter(|(is_set, _)| *is_set).map(|(_, words)| words)).join(", ");
     match keepon_commands::unenforceable(permissions) {
         _ if limits.is_empty() => {}
         _ if permissions.mode == Mode::Bypass => {
-            found.add("sandbox", Verdict::Warning, "bypass mode has no sandbox, so `strict`, `network` and `hosts` bind no command");
+            found.add(
+                "sandbox",
+                Verdict::Warning,
+                "bypass mode has no sandbox, so `strict`, `network` and `hosts` bind no command",
+            );
         }
         Some(why) => found.add("sandbox", Verdict::Error, why),
         None if !permissions.network && !support.tcp && keepon_sandbox::own_network().is_err() => {

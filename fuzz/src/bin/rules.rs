@@ -41,7 +41,26 @@ fn judge(mode: Mode, rules: &Rules, action: &Action) -> Verdict {
     let (project, home, disk) = (Path::new(PROJECT), Path::new(HOME), &EmptyDisk);
     let (workspace, cwd, protected, writable) = (project, project, &[], &[]);
     let sandbox_available = true;
-    decide(&Scene { own_repository: false, mode, rules, workspace, cwd, project, home, protected, writable, private: &[], readable: &[], hosts: None, theirs: None, sandbox_available, disk }, action)
+    decide(
+        &Scene {
+            own_repository: false,
+            mode,
+            rules,
+            workspace,
+            cwd,
+            project,
+            home,
+            protected,
+            writable,
+            private: &[],
+            readable: &[],
+            hosts: None,
+            theirs: None,
+            sandbox_available,
+            disk,
+        },
+        action,
+    )
 }
 
 struct EmptyDisk;

@@ -17,8 +17,8 @@ use std::thread;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recvmsg,
-    sendmsg,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    recvmsg, sendmsg,
 };
 use rustix::process::{child_subreaper, getpid, set_child_subreaper, setsid};
 
@@ -71,7 +71,10 @@ impl Membership {
         {
             return Ok(Self { user, network, proxy_port, of: of.clone(), connection });
         }
-        Err(io::Error::other(format!("cannot make the commands' network: {}", if length == 0 { "its keeper died" } else { &text })))
+        Err(io::Error::other(format!(
+            "cannot make the commands' network: {}",
+            if length == 0 { "its keeper died" } else { &text }
+        )))
     }
 }
 
@@ -114,7 +117,8 @@ fn keep(hosts: Arc<[Host]>) -> io::Result<()> {
     };
     let admit = || -> io::Result<UnixStream> {
         let (member, _) = listener.accept()?;
-        let (sent, mut space) = ([user.as_fd(), network.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
+        let (sent, mut space) =
+            ([user.as_fd(), network.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&sent));
         sendmsg(&member, &[IoSlice::new(port.to_string().as_bytes())], &mut control, SendFlags::NOSIGNAL)?;
@@ -150,7 +154,8 @@ fn open(hosts: Arc<[Host]>) -> io::Result<(OwnedFd, OwnedFd, u16)> {
         }
         Ok((File::open("/proc/thread-self/ns/net")?, TcpListener::bind("127.0.0.1:0")?, bridges))
     };
-    let (network, listener, bridges) = thread::Builder::new().spawn(listen)?.join().map_err(|_| io::Error::other("a thread failed"))??;
+    let (network, listener, bridges) =
+        thread::Builder::new().spawn(listen)?.join().map_err(|_| io::Error::other("a thread failed"))??;
     let port = listener.local_addr()?.port();
     for (listener, port) in bridges {
         proxy::serve(listener, move |client| proxy::bridge(client, port))?;

@@ -40,7 +40,9 @@ pub fn apply(layout: &Layout, spare: &Path) -> io::Result<()> {
             Source::Blank => blanks.extend(unless_gone(path, blank(path))?.map(|()| path.as_path())),
         }
     }
-    let seal = |path| mount_remount(path, MountFlags::BIND | MountFlags::RDONLY, c"").map_err(|error| about(path, error.into()));
+    let seal = |path| {
+        mount_remount(path, MountFlags::BIND | MountFlags::RDONLY, c"").map_err(|error| about(path, error.into()))
+    };
     blanks.into_iter().try_for_each(seal)
 }
 
@@ -89,7 +91,11 @@ fn pin(layout: &Layout, spare: &Path) -> io::Result<()> {
         }
     }
     if !folders.is_empty() {
-        folders.iter().try_for_each(|tree| attach(tree, spare)).and_then(|()| blank(spare)).map_err(|error| about(spare, error.into()))?;
+        folders
+            .iter()
+            .try_for_each(|tree| attach(tree, spare))
+            .and_then(|()| blank(spare))
+            .map_err(|error| about(spare, error.into()))?;
     }
     Ok(())
 }

@@ -51,7 +51,8 @@ pub unsafe fn in_a_child<T>(
 pub fn new_user() -> io::Result<OwnedFd> {
     let map = |child: &str| {
         // Only root may map everyone.
-        let everyone = |file| fs::write(format!("{child}/{file}"), identity(&fs::read_to_string(format!("/proc/self/{file}"))?));
+        let everyone =
+            |file| fs::write(format!("{child}/{file}"), identity(&fs::read_to_string(format!("/proc/self/{file}"))?));
         if !geteuid().is_root() || everyone("gid_map").is_err() {
             fs::write(format!("{child}/setgroups"), "deny")?;
             fs::write(format!("{child}/gid_map"), format!("{0} {0} 1", getegid().as_raw()))?;

@@ -15,7 +15,10 @@ const MAX_HEAD: u64 = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Gives each connection a thread.
-pub fn serve(listener: TcpListener, handle: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static) -> io::Result<()> {
+pub fn serve(
+    listener: TcpListener,
+    handle: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static,
+) -> io::Result<()> {
     let accept = move || {
         for client in listener.incoming() {
             let handle = handle.clone();
@@ -76,7 +79,8 @@ fn parse(head: &[u8]) -> Option<Request> {
     }
     let url = Url::parse(target).ok().filter(|url| url.scheme() == "http")?;
     // One request to a connection, since the next may be for another host.
-    let mut kept = format!("Host: {}\r\nConnection: close\r\n", &url[Position::BeforeHost..Position::AfterPort]).into_bytes();
+    let mut kept =
+        format!("Host: {}\r\nConnection: close\r\n", &url[Position::BeforeHost..Position::AfterPort]).into_bytes();
     for header in request.headers {
         let name = header.name.to_ascii_lowercase();
         if !["host", "connection", "keep-alive"].contains(&name.as_str()) && !name.starts_with("proxy-") {
@@ -96,7 +100,11 @@ fn outer_proxy(request: &Request, env: impl Fn(&str) -> Option<String>) -> Optio
     var(&format!("{}_proxy", request.url.scheme())).or_else(|| var("all_proxy")).filter(|_| !is_direct)
 }
 
-fn connect(Request { url, plain }: &Request, listed: &[&Host], outer: Option<String>) -> io::Result<BufReader<TcpStream>> {
+fn connect(
+    Request { url, plain }: &Request,
+    listed: &[&Host],
+    outer: Option<String>,
+) -> io::Result<BufReader<TcpStream>> {
     let authority = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
     let (mut server, login, start) = match &outer {
         Some(outer) => {
@@ -116,7 +124,9 @@ fn connect(Request { url, plain }: &Request, listed: &[&Host], outer: Option<Str
     }
     let mut server = BufReader::new(server);
     if plain.is_none() && outer.is_some() {
-        server.get_mut().write_all(format!("CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{login}\r\n").as_bytes())?;
+        server
+            .get_mut()
+            .write_all(format!("CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{login}\r\n").as_bytes())?;
         let head = read_head(&mut server)?;
         match String::from_utf8_lossy(&head).split(' ').nth(1).and_then(|status| status.parse::<u16>().ok()) {
             Some(200..300) => {}

@@ -1,7 +1,5 @@
 //! Modes, rules, the sandbox and questions.
 
-use std::net::TcpListener;
-
 use keepon_script::Answer;
 use serde_json::{Value, json};
 
@@ -77,26 +75,6 @@ fn what_the_sandbox_cannot_stop_asks() {
     rig.keepon(&["approve", &question(&rig)]).ok();
     rig.resume(&[]).ok();
     assert!(rig.home.join("out").exists());
-}
-
-#[test]
-fn without_network_a_command_cannot_connect() {
-    let Some(mut rig) = sandboxed(json!({})).filter(|_| keepon_sandbox::support().tcp) else { return };
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    rig.write("connect.sh", format!("exec 3<>/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port()));
-    for network in [true, false] {
-        rig.settings(json!({"permissions": {"network": network}}))
-            .model(steps([bash("bash connect.sh")]))
-            .run(&[])
-            .ok();
-        assert_eq!(rig.last_request().results()[0].is_error, !network);
-    }
-    assert!(rig.results()[0].contains("permissions.network"));
-}
-
-#[test]
-fn a_store_that_commands_can_write_to_is_pointed_out() {
-    with(json!({"mode": "auto", "writable": ["~"]})).model(steps([])).run(&[]).ok().says("XDG_STATE_HOME");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod night;
 mod providers;
 mod recovery;
 mod rig;
+mod sandbox;
 mod schedules;
 mod soak;
 mod starting;
