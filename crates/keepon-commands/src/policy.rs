@@ -182,7 +182,7 @@ impl Policy {
             let own = [&place.workspace, &self.folders.project.checkout].map(|dir| RealDisk.resolve(dir));
             closed.read_only = Closed::from_iter(self.protected.iter().cloned());
             closed.hidden.patterns.retain(|pattern| !own.iter().any(|dir| pattern.path.starts_with(dir)));
-            closed.hidden.approved = own.into();
+            closed.hidden.except = own.into();
         }
         closed
     }

@@ -143,12 +143,17 @@ impl Judge<'_> {
                 "remote" => part.args().get(1).is_some_and(|verb| among("add remove rm rename set-url", verb.best())),
                 command => command == "branch",
             });
-            part.name() == "git" && is_plain && is_known
+            // In another folder, git could be running the hooks of a repository that a script has made.
+            let is_here = part
+                .dirs
+                .iter()
+                .all(|dir| dir.as_ref().is_some_and(|dir| [self.scene.cwd, self.scene.workspace].contains(&&**dir)));
+            part.name() == "git" && is_plain && is_known && is_here
         };
         let writes =
             |redirect: &shell::Redirect| redirect.access == Access::Edit && redirect.target.best() != "/dev/null";
         parts.iter().any(configures)
-            && parts.iter().all(|part| configures(part) || only_reads(part))
+            && parts.iter().all(|part| configures(part) || (part.name() != "git" && only_reads(part)))
             && !(redirects.iter().any(writes) || unknown.is_some() || *spliced || *intricate)
     }
 

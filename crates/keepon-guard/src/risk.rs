@@ -53,6 +53,10 @@ fn publishes(name: &str, args: &[Word]) -> Option<&'static str> {
 fn git(scene: &Scene, part: &Part) -> Option<&'static str> {
     let (command, args) = part.git_args().split_first()?;
     let first = operands(args).next().map_or("", Word::best);
+    // After another flag, the first word need not be the key.
+    let is_plain =
+        |arg: &Word| !arg.best().starts_with('-') || among("--local --global --add --unset --replace-all", arg.best());
+    let sets_identity = first.starts_with("user.") && args.iter().all(is_plain);
     let loses = match command.best() {
         _ if command.value.is_none() => return Some("is a git command that is known only when it runs"),
         _ if part.args().iter().any(|arg| arg.text.starts_with("alias.") && arg.text.contains('=')) => {
@@ -63,7 +67,7 @@ fn git(scene: &Scene, part: &Part) -> Option<&'static str> {
         "config" if first.starts_with("alias.") && !git_config_reads(args) => return Some("defines a git alias"),
         // The sandbox keeps them from any other repository, and where there is none every command asks.
         _ if scene.own_repository => false,
-        "config" if !git_config_reads(args) && !first.starts_with("user.") => return Some("changes git's settings"),
+        "config" if !git_config_reads(args) && !sets_identity => return Some("changes git's settings"),
         "reset" => has_flag(args, "", &["hard"]),
         "clean" => !args.iter().any(|arg| {
             arg.text == "--dry-run"

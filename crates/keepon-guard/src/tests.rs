@@ -150,6 +150,18 @@ fn only_discarding_the_persons_changes_asks() {
 }
 
 #[test]
+fn gits_settings_are_open_only_to_a_command_that_runs_nothing_else() {
+    let world = World::new(Mode::Auto, &[]);
+    let protected = [world.project.join(".git/config")];
+    let scene = Scene { protected: &protected, ..world.scene(&world.rules) };
+    let opens = |command| !closed_paths(&scene, Some(command)).read_only.approved.is_empty();
+    assert!(["git config user.name A && echo done", "git remote add a b", "git push -u a b"].into_iter().all(opens));
+    let others =
+        ["git config user.name A; make", "git -c a=b branch", "cd src && git branch a", "A=b git branch", "ls"];
+    assert!(!others.into_iter().any(opens));
+}
+
+#[test]
 fn risky_commands_ask() {
     World::new(Mode::Auto, &[]).commands(Asked, include_str!("cases/risky.txt"));
     World::new(Mode::Bypass, &[]).commands(Allowed, include_str!("cases/risky.txt"));

@@ -86,7 +86,8 @@ fn closed(closed: &Closed, workspace: Option<&Path>, ways: &mut BTreeSet<PathBuf
     for path in search::find(&closed.patterns, workspace)? {
         let (mut real, mut way) = (PathBuf::new(), Vec::new());
         follow(&mut real, &path, &mut way, &mut { MAX_LINKS });
-        if !closed.approved.iter().any(|approved| approved.starts_with(&real) || real.starts_with(approved)) {
+        let is_approved = closed.approved.iter().any(|approved| approved.starts_with(&real));
+        if !is_approved && !closed.except.iter().any(|folder| real.starts_with(folder)) {
             ways.extend(way);
             // A link to /dev/null must not close that.
             paths.extend((real.exists() && real != Path::new("/dev/null")).then_some(real));

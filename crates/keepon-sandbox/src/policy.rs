@@ -46,8 +46,10 @@ pub enum Means {
 #[serde(default)]
 pub struct Closed {
     pub patterns: Vec<Pattern>,
-    /// What a person has let this command use. A match that holds one of these, or lies in one, stays open.
+    /// What a person has let this command use. A match that is one of these, or holds one, stays open.
     pub approved: Vec<PathBuf>,
+    /// A match in one of these folders stays open.
+    pub except: Vec<PathBuf>,
 }
 
 /// An absolute path, or those below it that match a glob in which `*` stops at a slash.
@@ -66,7 +68,7 @@ impl From<PathBuf> for Pattern {
 
 impl FromIterator<PathBuf> for Closed {
     fn from_iter<I: IntoIterator<Item = PathBuf>>(paths: I) -> Self {
-        Self { patterns: paths.into_iter().map(Into::into).collect(), approved: Vec::new() }
+        Self { patterns: paths.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 }
 

@@ -41,7 +41,7 @@ fn all_that_leads_to_a_closed_path_is_pinned() {
     let sandbox = Sandbox {
         writable: vec![top.join("work")],
         read_only: ["work/link/file", "work/missing", "outside"].map(|name| top.join(name)).into_iter().collect(),
-        hidden: Closed { patterns, approved: vec![top.join("work/ok.env")] },
+        hidden: Closed { patterns, approved: vec![top.join("work/ok.env"), top.join("work/a")], except: vec![] },
         ..Sandbox::default()
     };
     assert_eq!(
