@@ -73,7 +73,7 @@ impl Commands {
             other => remark(other),
         };
         let report = how.map(|how| {
-            let output = explain(keepon_jobs::output(&folder, OUTPUT_CHARS).text, spec.sandbox.as_ref(), "");
+            let output = explain(keepon_jobs::output(&folder, OUTPUT_CHARS).text, true, spec.sandbox.as_ref(), "");
             format!("{}\n{how}", output.trim_end()).trim_start_matches('\n').into()
         });
         Ok(CheckOutcome { end, report: report.unwrap_or_default() })

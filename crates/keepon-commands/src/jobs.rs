@@ -116,7 +116,8 @@ impl Jobs {
         let (status, code) = status(&end);
         let summary = || {
             let remark = remark(&end).filter(|_| code.is_none());
-            let tail = explain_refusal(keepon_jobs::tail(&folder, SUMMARY_CHARS), spec.sandbox.as_ref());
+            let tail =
+                explain_refusal(keepon_jobs::tail(&folder, SUMMARY_CHARS), code != Some(0), spec.sandbox.as_ref());
             tail + &remark.unwrap_or_default()
         };
         self.store.write(|tx| tx.finish_job(job.id, status, code, strays, summary))?;

@@ -7,6 +7,8 @@ const DENIED: &[&str] = &["permission denied", "not permitted", "eacces", "permi
 const COVERED: &[&str] = &["read-only file system", "erofs", "resource busy", "ebusy", "could not write config file"];
 /// A hidden folder looks empty, and a hidden file like a device.
 const MISSING: &[&str] = &["no such file", "not found", "enoent", "unsupported file type", "regular files", "connect"];
+const CUT_OFF: &[&str] = &["connection refused", "network is unreachable", "could not resolve", "tunnel failed"];
+/// These count only from a command that failed.
 const NO_WAY: &[&str] =
     &["connect", "network", "resolve", "name resolution", "enotfound", "eai_again", "proxy", "tunnel", "403"];
 
@@ -23,12 +25,12 @@ const HOSTS_HINT: &str = "The sandbox reaches only the hosts in `permissions.hos
                           Its loopback is its own: a server of this machine's must be listed, as localhost:PORT.";
 
 /// For a command of the model's, which it can ask to run without the sandbox.
-pub fn explain_refusal(output: String, sandbox: Option<&Sandbox>) -> String {
-    explain(output, sandbox, " Or run it with `unsandboxed: true`, which asks the person.")
+pub fn explain_refusal(output: String, failed: bool, sandbox: Option<&Sandbox>) -> String {
+    explain(output, failed, sandbox, " Or run it with `unsandboxed: true`, which asks the person.")
 }
 
 /// The kernel does not say what it refused, so this goes by the command's own words.
-pub(crate) fn explain(output: String, sandbox: Option<&Sandbox>, way_out: &str) -> String {
+pub(crate) fn explain(output: String, failed: bool, sandbox: Option<&Sandbox>, way_out: &str) -> String {
     let Some(sandbox) = sandbox else { return output };
     let lower = output.to_lowercase();
     let shows = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
@@ -37,13 +39,14 @@ pub(crate) fn explain(output: String, sandbox: Option<&Sandbox>, way_out: &str) 
         lines.any(|line| closed.patterns.iter().any(|pattern| is_named(pattern, line)))
     };
     let lists_hosts = sandbox.own_network.as_ref().is_some_and(|network| !network.hosts.is_empty());
-    let is_cut_off = !sandbox.network && (shows(NO_WAY) || (sandbox.own_network.is_none() && shows(DENIED)));
+    let is_cut_off = !sandbox.network
+        && (shows(CUT_OFF) || (failed && shows(NO_WAY)) || (sandbox.own_network.is_none() && shows(DENIED)));
     let is_covered = match sandbox.means {
         Means::Landlock => false,
         Means::Namespaces => shows(COVERED),
         Means::Seatbelt => is_about(&sandbox.read_only, DENIED),
     };
-    let names = sandbox.unset.iter().filter(|name| output.contains(*name)).map(String::as_str);
+    let names = sandbox.unset.iter().filter(|name| failed && output.contains(*name)).map(String::as_str);
     let names = Vec::from_iter(names).join(", ");
     let unset_hint =
         format!("With `permissions.strict` the sandbox takes out {names}, unless the `env` setting gives it.");

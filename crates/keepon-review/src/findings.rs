@@ -112,7 +112,7 @@ impl fmt::Display for Flag {
         write!(out, "{what}: {}", self.path)?;
         match self.tests.len() {
             0 => Ok(()),
-            ..=MOST_NAMED => write!(out, " ({})", self.tests.join(", ")),
+            1..=MOST_NAMED => write!(out, " ({})", self.tests.join(", ")),
             all => write!(out, " ({} and {} more)", self.tests[..MOST_NAMED].join(", "), all - MOST_NAMED),
         }
     }

@@ -68,7 +68,7 @@ impl Tool for Bash {
         }
         match self.wait_in_foreground(call, &job).await? {
             Some(finished) => {
-                let text = explain_refusal(finished.report(OUTPUT_CHARS), spec.sandbox.as_ref());
+                let text = explain_refusal(finished.report(OUTPUT_CHARS), !finished.passed(), spec.sandbox.as_ref());
                 Ok(Answer::Output(Output { is_error: !finished.passed(), ..Output::text(text) }))
             }
             None => Ok(Answer::Stored),

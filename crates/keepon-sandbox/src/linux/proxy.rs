@@ -177,3 +177,44 @@ fn relay(client: BufReader<TcpStream>, server: BufReader<TcpStream>) -> io::Resu
     pump(server, to_client);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn listen(handle: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static) -> SocketAddr {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        serve(listener, handle).unwrap();
+        address
+    }
+
+    #[test]
+    fn only_listed_hosts_are_passed_on_to_the_machines_own_proxy() {
+        let echo = listen(|client| {
+            let mut client = BufReader::new(client);
+            let head = read_head(&mut client)?;
+            client.get_mut().write_all(&[b"HTTP/1.1 200 OK\r\n\r\n", &head[..]].concat())
+        });
+        let outer = move |name: &str| name.starts_with("http").then(|| format!("http://a:b@{echo}"));
+        let proxy = listen(move |client| answer(client, &["a.invalid".parse().unwrap()], outer));
+        for (request, part) in [
+            (
+                "CONNECT a.invalid:443",
+                "CONNECT a.invalid:443 HTTP/1.1\r\nHost: a.invalid:443\r\nProxy-Authorization: Basic YTpi",
+            ),
+            (
+                "GET http://a.invalid/x?y",
+                "GET http://a.invalid/x?y HTTP/1.1\r\nProxy-Authorization: Basic YTpi\r\nHost: a.invalid",
+            ),
+            ("GET http://a.invalid@b.invalid/", "403 Refused by the sandbox: b.invalid:80"),
+            ("CONNECT b.invalid:443", "403 Refused"),
+            ("GET /", "400"),
+        ] {
+            let (mut client, mut answered) = (TcpStream::connect(proxy).unwrap(), String::new());
+            client.write_all(format!("{request} HTTP/1.1\r\nHost: other\r\n\r\n").as_bytes()).unwrap();
+            client.read_to_string(&mut answered).unwrap();
+            assert!(answered.contains(part) && !answered.contains("other"), "{request}: {answered}");
+        }
+    }
+}
