@@ -67,9 +67,10 @@ fn next_pair(team: &Team, tx: &Tx, firsts: &[Task], free: &[Agent]) -> Result<Op
         match fitting().find(|(_, agent)| Some(agent.id) != failed).or(fitting().next()) {
             Some((_, agent)) if Some(agent.id) == failed && another_will_be_free(team, tx, agent, task)? => {
                 // It is kept for that other, and must not hold up the tasks behind it.
-                if !std::mem::replace(&mut has_looked_further, true) {
+                if !has_looked_further {
                     tasks.extend(tx.ready_tasks(MOST_KEPT_BACK)?);
                 }
+                has_looked_further = true;
             }
             Some((taker, _)) => return Ok(Some((task.clone(), taker))),
             None => {}
