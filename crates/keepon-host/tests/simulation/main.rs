@@ -31,7 +31,8 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// Fails the seed unless the condition holds.
 macro_rules! ensure {
     ($holds:expr, $($text:tt)*) => {
-        if !$holds {
+        let holds: bool = $holds;
+        if !holds {
             return Err(format!($($text)*).into());
         }
     };
