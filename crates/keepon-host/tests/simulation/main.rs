@@ -31,7 +31,8 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// Fails the seed unless the condition holds.
 macro_rules! ensure {
     ($holds:expr, $($text:tt)*) => {
-        if !$holds {
+        let holds: bool = $holds;
+        if !holds {
             return Err(format!($($text)*).into());
         }
     };
@@ -86,7 +87,8 @@ fn every_seed_keeps_the_promises() {
 
 #[test]
 fn a_seed_gives_the_same_run_each_time() {
-    for seed in 0..6 {
+    // Seeds that no other test runs: a seed names its folder, which the model sees, and gets another if that is taken.
+    for seed in 1 << 40..(1 << 40) + 6 {
         let [one, other] = [seed; 2].map(|seed| world::simulate(seed).unwrap());
         assert!(one.log == other.log && one.asked == other.asked, "seed {seed} ran in two ways");
     }

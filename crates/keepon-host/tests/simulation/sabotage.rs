@@ -112,7 +112,7 @@ const CASES: [(&str, Spoil); 24] = [
 
 #[test]
 fn each_broken_promise_is_noticed() {
-    let (mut left, mut seeds) = (CASES.to_vec(), 0..50);
+    let (mut left, mut seeds) = (CASES.to_vec(), 1 << 41..(1 << 41) + 100);
     while let Some((complaint, _)) = left.first() {
         let record = world::simulate(seeds.next().unwrap_or_else(|| panic!("no run to try `{complaint}` on"))).unwrap();
         left.retain(|(complaint, spoil)| {
