@@ -46,6 +46,10 @@ const KEPT_VARIABLES: &[&str] = &[
     "GIT_LFS_",
 ];
 
+/// Those that say how a remote is reached.
+const REMOTE_VARIABLES: &[&str] =
+    &["GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_", "GIT_ALLOW_PROTOCOL"];
+
 const KEEPON_IDENTITY: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "keepon"),
     ("GIT_AUTHOR_EMAIL", "keepon@localhost"),
@@ -59,12 +63,13 @@ pub(crate) struct Git {
     pub dir: PathBuf,
     options: &'static [&'static str],
     variables: Vec<(&'static str, PathBuf)>,
+    is_online: bool,
 }
 
 impl Git {
     /// In a checkout of the person's.
     pub fn at(dir: &Path) -> Self {
-        Git { dir: dir.to_owned(), options: &[], variables: Vec::new() }
+        Git { dir: dir.to_owned(), options: &[], variables: Vec::new(), is_online: false }
     }
 
     /// For refs and objects only.
@@ -83,6 +88,11 @@ impl Git {
         git
     }
 
+    /// For a remote: with the person's ways to it, and no window that asks for a password.
+    pub fn online(self) -> Self {
+        Git { is_online: true, ..self.with("SSH_ASKPASS_REQUIRE", "never").with("GCM_INTERACTIVE", "never") }
+    }
+
     pub fn as_keepon(&self) -> Self {
         KEEPON_IDENTITY.iter().fold(self.clone(), |git, (name, value)| git.with(name, value))
     }
@@ -91,7 +101,8 @@ impl Git {
         let mut git = Command::new("git");
         for (name, _) in std::env::vars_os() {
             let begins = |start: &&str| name.as_bytes().starts_with(start.as_bytes());
-            if begins(&"GIT_") && !KEPT_VARIABLES.iter().any(begins) {
+            let is_kept = KEPT_VARIABLES.iter().any(begins) || self.is_online && REMOTE_VARIABLES.iter().any(begins);
+            if begins(&"GIT_") && !is_kept {
                 git.env_remove(&name);
             }
         }
@@ -102,7 +113,7 @@ impl Git {
         git
     }
 
-    fn output<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
+    pub fn output<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
         self.command(args).output().map_err(Error::NoGit)
     }
 

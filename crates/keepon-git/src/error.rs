@@ -22,6 +22,10 @@ pub enum Error {
     NoBranch(String),
     #[error("the branch {0} clashes with the task branches keepon/<id>; rename it with `git branch -m {0} NEW_NAME`")]
     ReservedBranch(String),
+    #[error("this repository has no remote {0:?}; add it with `git remote add`, or change team.remote")]
+    NoRemote(String),
+    #[error("{0}")]
+    RefName(String),
     #[error("{0}")]
     TaskId(String),
     #[error("{0:?} is not the full id of a commit")]

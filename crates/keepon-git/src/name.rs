@@ -1,5 +1,7 @@
 //! Task ids, and the branch names and commit messages made of them.
 
+use crate::error::Error;
+
 const MAX_ID_BYTES: usize = 128;
 const MAX_SUBJECT_CHARS: usize = 1000;
 
@@ -29,6 +31,19 @@ pub fn check_task_id(id: &str) -> Result<(), String> {
     let Some(fault) = fault(id) else { return Ok(()) };
     let shown: String = id.chars().take(MAX_ID_BYTES).collect();
     Err(format!("the task id {shown:?} cannot be part of a branch's name: {fault}; use letters, digits, - and _"))
+}
+
+/// Checks that git takes `name` for a branch, and for nothing else.
+pub fn check_branch(name: &str) -> Result<(), String> {
+    let reserved = ["HEAD", "@"].contains(&name).then(|| "git gives it another meaning".to_owned());
+    let Some(fault) = reserved.or_else(|| name.split('/').find_map(fault)) else { return Ok(()) };
+    Err(format!("{name:?} cannot be the name of a branch: {fault}; use letters, digits, -, _ and /"))
+}
+
+/// For a full name, which cannot then be an option, a pattern or a refspec that forces.
+pub(crate) fn check_ref(name: &str) -> Result<(), Error> {
+    let below = name.strip_prefix("refs/").ok_or_else(|| format!("{name:?} is not the full name of a ref"));
+    below.and_then(check_branch).map_err(Error::RefName)
 }
 
 fn fault(id: &str) -> Option<String> {

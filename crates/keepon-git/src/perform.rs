@@ -9,7 +9,7 @@ use crate::repository::Repository;
 use crate::step::{
     Examine, Land, Look, MergeTip, Open, Pack, Patch, Receive, Repo, Request, Show, Stack, Step, Unpin, Work,
 };
-use crate::{checkout, commit, diff, inspect, land, merge, obstacle, receive, snapshot, stack, worktree};
+use crate::{checkout, commit, diff, inspect, land, merge, obstacle, receive, remote, snapshot, stack, worktree};
 
 /// Runs one step in this process, and gives its answer.
 pub fn run<R: Request>(repo: &Repo, request: R) -> Result<R::Answer> {
@@ -44,6 +44,9 @@ pub fn perform(repo: &Repo, step: &Step) -> Result<Value> {
         Step::Land(step) => json(land::land(person, step)),
         Step::Look(step) => json(obstacle::look(person, step)),
         Step::Adopt(step) => json(worktree::adopt(person, step)),
+        Step::Address(step) => json(remote::address(person, &step.0)),
+        Step::Fetch(step) => json(remote::fetch(person, step)),
+        Step::Push(step) => json(remote::push(person, step)),
     }
 }
 
@@ -54,6 +57,8 @@ fn check(step: &Step) -> Result<()> {
     }
     let (tasks, commits): (Vec<&String>, Vec<&String>) = match step {
         Step::Inspect(_) | Step::Uncommitted(_) | Step::TakeStock(_) | Step::Unpin(Unpin::Except(_)) => return Ok(()),
+        Step::Address(_) | Step::Fetch(_) => return Ok(()),
+        Step::Push(step) => (vec![], vec![&step.commit]),
         Step::Pin(step) => (vec![&step.task], vec![]),
         Step::Unpin(Unpin::Only(tasks)) => (tasks.iter().collect(), vec![]),
         Step::Open(Open { task, start, .. }) => (vec![task], vec![start]),

@@ -9,6 +9,8 @@
 //! A step in a checkout may run whatever an agent has put there, so it is run in the sandbox and writes nowhere else.
 //! A step in the person's repository runs nothing from a checkout.
 
+mod remote;
+
 use std::path::PathBuf;
 
 use keepon_review::{Findings, Policy};
@@ -16,6 +18,7 @@ use keepon_toolchains::Supplies;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::remote::*;
 use crate::project::Project;
 
 /// The repository that steps work on.
@@ -372,14 +375,17 @@ steps! {
     Land => AtTip<Landed>,
     Look => AtTip<Vec<Option<String>>>,
     Adopt => Adopted,
+    Address => String,
+    Fetch => Fetched,
+    Push => Pushed,
 }
 
 impl Step {
-    /// Whether it writes to the person's repository, and so cannot be run in the sandbox.
+    /// Whether it writes to the person's repository or needs their credentials, and so cannot be run in the sandbox.
     pub fn writes_to_the_project(&self) -> bool {
         match self {
             Self::Pin(_) | Self::Unpin(_) | Self::Receive(_) | Self::Stack(_) | Self::Land(_) | Self::Adopt(_) => true,
-            Self::Snapshot(_) => true,
+            Self::Snapshot(_) | Self::Address(_) | Self::Fetch(_) | Self::Push(_) => true,
             Self::Inspect(_) | Self::Uncommitted(_) | Self::Look(_) | Self::Examine(_) | Self::Patch(_) => false,
             Self::Open(_)
             | Self::Show(_)

@@ -42,6 +42,8 @@ pub enum Scope {
     /// It only reads.
     Nothing,
     Branch,
+    /// Fetches and pushes, which must not hold the branch up.
+    Remote,
     Slot(u32),
 }
 

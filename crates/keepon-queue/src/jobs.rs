@@ -54,6 +54,7 @@ impl Executor for JobExecutor {
         let (key, place) = match scope {
             Scope::Nothing => ("git nothing ".into(), folders.in_project()),
             Scope::Branch => ("git branch ".into(), folders.in_project()),
+            Scope::Remote => ("git remote ".into(), folders.in_project()),
             Scope::Slot(number) => (format!("git slot {number} "), folders.in_slot(number)),
         };
         if scope != Scope::Nothing {

@@ -238,6 +238,8 @@ pub struct Team {
     pub worktrees: bool,
     /// Where tasks land. By default the branch that is checked out at the start.
     pub branch: Option<String>,
+    /// The git remote that `--push` and `--pr` use, by its name.
+    pub remote: String,
     /// Ignored files, such as `.env`, to copy into each checkout.
     pub copy: Vec<String>,
     /// A command that prepares a checkout. Without one, it gets the project folder's `.venv`, `node_modules` and the like.
@@ -289,6 +291,7 @@ impl Default for Team {
             max_attempts: 3,
             worktrees: true,
             branch: None,
+            remote: "origin".into(),
             copy: Vec::new(),
             setup: None,
             check: None,

@@ -5,6 +5,7 @@ mod conflicts;
 mod diffs;
 mod landing;
 mod projects;
+mod remotes;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod worktrees;
