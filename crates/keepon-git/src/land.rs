@@ -37,7 +37,7 @@ pub(crate) fn land(person: &Repository, Land { from, run }: &Land) -> Result<AtT
 }
 
 /// Returns what was in the way, if anything.
-fn advance(person: &Repository, tip: &Ref, commit: &str) -> Result<Option<String>> {
+pub(crate) fn advance(person: &Repository, tip: &Ref, commit: &str) -> Result<Option<String>> {
     if let Some(why) = obstacle::of_any_task(person, tip) {
         return Ok(Some(why));
     }

@@ -29,6 +29,7 @@ mod stack;
 mod status;
 pub mod step;
 mod submodule;
+mod take_in;
 #[cfg(test)]
 mod tests;
 mod worktree;

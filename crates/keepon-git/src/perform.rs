@@ -9,7 +9,9 @@ use crate::repository::Repository;
 use crate::step::{
     Examine, Land, Look, MergeTip, Open, Pack, Patch, Receive, Repo, Request, Show, Stack, Step, Unpin, Work,
 };
-use crate::{checkout, commit, diff, inspect, land, merge, obstacle, receive, remote, snapshot, stack, worktree};
+use crate::{
+    checkout, commit, diff, inspect, land, merge, obstacle, receive, remote, snapshot, stack, take_in, worktree,
+};
 
 /// Runs one step in this process, and gives its answer.
 pub fn run<R: Request>(repo: &Repo, request: R) -> Result<R::Answer> {
@@ -47,6 +49,8 @@ pub fn perform(repo: &Repo, step: &Step) -> Result<Value> {
         Step::Address(step) => json(remote::address(person, &step.0)),
         Step::Fetch(step) => json(remote::fetch(person, step)),
         Step::Push(step) => json(remote::push(person, step)),
+        Step::Cut(step) => json(take_in::cut(person, step)),
+        Step::TakeIn(step) => json(take_in::take_in(person, step)),
     }
 }
 
@@ -57,7 +61,10 @@ fn check(step: &Step) -> Result<()> {
     }
     let (tasks, commits): (Vec<&String>, Vec<&String>) = match step {
         Step::Inspect(_) | Step::Uncommitted(_) | Step::TakeStock(_) | Step::Unpin(Unpin::Except(_)) => return Ok(()),
-        Step::Address(_) | Step::Fetch(_) => return Ok(()),
+        Step::Address(_) | Step::Fetch(_) | Step::Cut(_) => return Ok(()),
+        Step::TakeIn(step) => {
+            (vec![], step.theirs.iter().map(|theirs| &theirs.id).chain(&step.shared).chain(&step.checked).collect())
+        }
         Step::Push(step) => (vec![], vec![&step.commit]),
         Step::Pin(step) => (vec![&step.task], vec![]),
         Step::Unpin(Unpin::Only(tasks)) => (tasks.iter().collect(), vec![]),

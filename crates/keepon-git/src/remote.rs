@@ -50,7 +50,8 @@ pub(crate) fn fetch(person: &Repository, Fetch { remote, refspecs }: &Fetch) -> 
 fn bring(person: &Repository, git: &Git, remote: &str, refspecs: &[Refspec]) -> Result<()> {
     let pattern = |name: &str| if name.ends_with('/') { format!("{name}*") } else { name.into() };
     let patterns = refspecs.iter().map(|refspec| pattern(&refspec.theirs));
-    let listing = git.run(&Vec::from_iter(["ls-remote", "--", remote].map(String::from).into_iter().chain(patterns)))?;
+    let listing =
+        git.run(&Vec::from_iter(["ls-remote", "--", remote].map(String::from).into_iter().chain(patterns)))?;
     let (mut stale, mut wanted) = (ours(person, refspecs)?, String::new());
     for (id, theirs) in lossy(&listing).lines().filter_map(|line| line.split_once('\t')) {
         let ours = refspecs.iter().find_map(|refspec| rename(theirs, &refspec.theirs, &refspec.ours));

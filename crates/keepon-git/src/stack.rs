@@ -19,14 +19,14 @@ pub(crate) fn stack(person: &Repository, step: &Stack) -> Result<AtTip<Stacked>>
         if work.base == onto.id { Ok(work.head.tree.clone()) } else { merge(person, &step.scratch, work, onto)? };
     let answer = match merged {
         Ok(tree) if tree == onto.tree => Stacked::Candidate(onto.clone()),
-        Ok(tree) => commit(person, tree, onto, &step.message)?,
+        Ok(tree) => commit(person, tree, &[onto], &step.message)?,
         Err(files) => Stacked::Conflict { tasks: tasks_that_changed(person, &files, &work.base, &onto.id)?, files },
     };
     Ok(AtTip { tip, answer })
 }
 
 /// Gives the tree, or the files in conflict. `git merge-tree` would be simpler, but takes a base only from git 2.40.
-fn merge(
+pub(crate) fn merge(
     person: &Repository,
     scratch: &Path,
     work: &Work,
@@ -49,9 +49,10 @@ fn merge(
     Ok(Err(files))
 }
 
-fn commit(person: &Repository, tree: String, onto: &Commit, message: &str) -> Result<Stacked> {
+pub(crate) fn commit(person: &Repository, tree: String, parents: &[&Commit], message: &str) -> Result<Stacked> {
     let signs = person.repo.settings.signs;
-    let args = ["commit-tree", if signs { "--gpg-sign" } else { "--no-gpg-sign" }, &tree, "-p", &onto.id];
+    let mut args = vec!["commit-tree", if signs { "--gpg-sign" } else { "--no-gpg-sign" }, &tree];
+    args.extend(parents.iter().flat_map(|parent| ["-p", &parent.id]));
     // In the project folder, where a setting that depends on the folder or the branch holds.
     let git = Git::at(person.folder());
     // Trying costs less than asking first whether the person has an identity.
@@ -62,7 +63,7 @@ fn commit(person: &Repository, tree: String, onto: &Commit, message: &str) -> Re
         });
     match made {
         Ok(id) => Ok(Stacked::Candidate(Commit { id: lossy(id.trim_ascii()), tree })),
-        Err(Error::Git { message, .. }) if signs && person.git.has(&onto.id)? && person.git.has(&tree)? => {
+        Err(Error::Git { message, .. }) if signs && person.git.has(&parents[0].id)? && person.git.has(&tree)? => {
             Ok(Stacked::Stuck { why: format!("its commit cannot be signed: {message}") })
         }
         Err(error) => Err(error),

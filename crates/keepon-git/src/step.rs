@@ -378,6 +378,8 @@ steps! {
     Address => String,
     Fetch => Fetched,
     Push => Pushed,
+    Cut => AtTip<bool>,
+    TakeIn => AtTip<TakenIn>,
 }
 
 impl Step {
@@ -386,6 +388,7 @@ impl Step {
         match self {
             Self::Pin(_) | Self::Unpin(_) | Self::Receive(_) | Self::Stack(_) | Self::Land(_) | Self::Adopt(_) => true,
             Self::Snapshot(_) | Self::Address(_) | Self::Fetch(_) | Self::Push(_) => true,
+            Self::Cut(_) | Self::TakeIn(_) => true,
             Self::Inspect(_) | Self::Uncommitted(_) | Self::Look(_) | Self::Examine(_) | Self::Patch(_) => false,
             Self::Open(_)
             | Self::Show(_)

@@ -20,6 +20,8 @@ pub(crate) enum Chore {
     Snapshot,
     Notifications,
     Roster,
+    /// Looks for newly labelled issues.
+    Issues,
 }
 
 pub(crate) enum Ended {
@@ -51,9 +53,15 @@ impl Chores {
 
     /// Whether any runs that a headless run waits for.
     pub fn any_moves(&self) -> bool {
-        // A check that a task waits for holds the run through that task.
+        // A check that a task waits for holds the run through that task, and an errand through the courier.
         let is_aside = |chore: &Chore| {
-            matches!(chore, Chore::Roster | Chore::Notifications | Chore::Watch(_) | Chore::Queue(Act::Check { .. }))
+            matches!(
+                chore,
+                Chore::Roster
+                    | Chore::Notifications
+                    | Chore::Watch(_)
+                    | Chore::Queue(Act::Check { .. } | Act::Deliver(..))
+            )
         };
         !self.running.keys().all(is_aside)
     }

@@ -11,7 +11,7 @@ use keepon_queue::Act;
 use keepon_store::{
     AgentId, Ending, Exit, Halt, Job, JobKind, JobStatus, Millis, OnAsk, Result, Session, Stage, State, Trouble,
 };
-use keepon_team::{Attendance, Team, apply_roster, awaited_hosts, follow_roster, take_over};
+use keepon_team::{Attendance, IssueWatch, Team, apply_roster, awaited_hosts, follow_roster, take_over};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -56,7 +56,8 @@ impl Host {
             .toolbox
             .check_names(flags.tools.as_deref().unwrap_or_default())
             .map_err(keepon_store::Error::Refused)?;
-        if flags.team || flags.workers.is_some() || store.has_teammates(&team.session)? {
+        let issues = Box::pin(IssueWatch::start(&team)).await?;
+        if flags.team || flags.workers.is_some() || flags.delivers() || store.has_teammates(&team.session)? {
             team.open_queue().await?;
             store.write(|tx| apply_roster(&team, tx, &team.settings.agents))?;
         }
@@ -78,6 +79,9 @@ impl Host {
             mirror_failed: false,
         };
         host.chore(Chore::Opening, async |team| opening::open(&team).await);
+        if let Some(issues) = issues {
+            host.chore(Chore::Issues, async |team| issues.go_on(&team).await);
+        }
         if flags.team {
             let place = place.clone();
             host.chore(Chore::Roster, async move |team| Ok(follow_roster(&team, &place.env, place.files()).await?));
@@ -316,7 +320,7 @@ impl Host {
             }
         }
         let rows = store.queue_of(id)?;
-        if rows.iter().any(|row| row.stage.moves()) {
+        if rows.iter().any(|row| row.stage.moves()) || self.team.queue().is_some_and(|queue| queue.courier.moves()) {
             return Ok(true);
         }
         let waits_for_people = session.flags.on_ask == Some(OnAsk::Wait);

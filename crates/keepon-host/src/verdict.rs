@@ -1,6 +1,6 @@
 //! How a headless run ends once nothing can move.
 
-use keepon_store::{Agent, Db, Ending, Exit, Result, Session, Stage, Status, Task, Tx};
+use keepon_store::{Agent, Db, Ending, Exit, Result, Retry, Session, Stage, Status, Task, Tx};
 use keepon_team::{Team, can_take, why_claiming_stopped};
 use keepon_text::shorten;
 
@@ -32,6 +32,7 @@ pub(crate) fn ending(team: &Team, session: &Session) -> Result<Ending> {
             blocked.push(format!("task {} cannot land: {why}", row.task));
         }
     }
+    let undelivered = undelivered(team, session)?;
     if session.flags.team || db.has_teammates(&session.id)? {
         failed.extend(why_claiming_stopped(session));
         failed.extend(no_checkout(team)?);
@@ -41,12 +42,29 @@ pub(crate) fn ending(team: &Team, session: &Session) -> Result<Ending> {
         }
         blocked.extend(left_over(db, session, blocked.is_empty() && failed.is_empty())?);
     }
+    blocked.extend(undelivered);
     let exit = match (failed.is_empty(), blocked.is_empty()) {
         (false, _) => Exit::Failed,
         (true, false) => Exit::Blocked,
         (true, true) => Exit::Done,
     };
     Ok(Ending::new(exit, [some_of(failed), some_of(blocked)].concat().join("\n")))
+}
+
+/// The branches whose work has not reached the remote, or their pull requests.
+fn undelivered(team: &Team, session: &Session) -> Result<Vec<String>> {
+    let (remote, mut lines) = (&team.settings.team.remote, Vec::new());
+    let why = |trouble: Option<&Retry>| trouble.map(|retry| format!(": {}", retry.why)).unwrap_or_default();
+    for delivery in team.store.deliveries_of(&session.id)? {
+        let branch = &delivery.branch;
+        if team.store.tip(branch)?.is_some_and(|tip| delivery.is_unpushed(&tip)) {
+            lines.push(format!("{branch} is not pushed to {remote}{}", why(delivery.push_trouble.as_ref())));
+        } else if delivery.is_undescribed() {
+            let state = if delivery.pull.is_some() { "is out of date" } else { "is not open" };
+            lines.push(format!("the pull request for {branch} {state}{}", why(delivery.forge_trouble.as_ref())));
+        }
+    }
+    Ok(lines)
 }
 
 /// Why a task is left that a teammate would have taken, had it had a clone.

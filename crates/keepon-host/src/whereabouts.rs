@@ -114,10 +114,10 @@ fn landing(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
             "\nAll agents share this folder, and nothing is committed for you. complete_task runs the task's check{check}."
         ));
     }
-    let branch =
-        team.branch.clone().or(commands.store.flags(&agent.session)?.branch).unwrap_or("the person's branch".into());
-    let review =
-        if team.review.is_on() || commands.store.flags(&agent.session)?.review { "has it reviewed, " } else { "" };
+    let flags = commands.store.flags(&agent.session)?;
+    let named = flags.named_branch.or(team.branch.clone()).or(flags.branch).unwrap_or("the person's branch".into());
+    let branch = if flags.pr.is_some() { "commit of its pull request's branch".into() } else { named };
+    let review = if team.review.is_on() || flags.review { "has it reviewed, " } else { "" };
     Ok(format!(
         "\nHow work lands: complete_task takes all in your clone that git does not ignore, {review}merges it with the newest \
          {branch}, runs the task's check{check} in a clean checkout, and lands one commit. A conflict or a failure comes back to you."

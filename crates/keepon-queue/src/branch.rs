@@ -48,9 +48,11 @@ impl Branch {
         let texts =
             [&task.description, row.result.as_deref().unwrap_or_default()].map(|text| shorten(text, MESSAGE_BYTES));
         let message = commit_message(&task.subject, &[&texts[0], &texts[1]], &task.id);
+        // A forge acts on the words of a commit that is pushed.
+        let message = if store.delivery(&row.branch)?.is_some() { keepon_forge::inert(&message) } else { message };
         let scratch = checkouts.commands.folders.data.clone();
         let step = Stack { work, onto: (!is_first).then(|| onto.clone()), message, scratch };
-        let (tip, stacked) = match checkouts.git(Scope::Branch, step).await {
+        let (tip, stacked) = match checkouts.git_on(&row.branch, Scope::Branch, step).await {
             Ok(AtTip { tip, answer }) => (Some(tip), answer),
             Err(Setback::Hung(_)) if !checkouts.repo.settings.signs => (None, Stacked::Hung),
             Err(setback) => (None, Stacked::Stuck { why: setback.why()? }),
@@ -153,16 +155,16 @@ impl Branch {
     }
 
     /// Puts each waiting task back in line that nothing is in the way of now. No check is spent on the others.
-    pub async fn look(&self, rows: &[Queued]) -> Result<(), Halt> {
+    pub async fn look(&self, branch: &str, rows: &[Queued]) -> Result<(), Halt> {
         let checkouts = &self.checkouts;
         let works = rows.iter().filter_map(|row| row.work.clone()).collect();
-        let AtTip { tip, answer } = match checkouts.git(Scope::Branch, Look(works)).await {
+        let AtTip { tip, answer } = match checkouts.git_on(branch, Scope::Branch, Look(works)).await {
             Ok(found) => found,
             // They wait on, and the next look may do better.
             Err(setback) => return setback.why().map(drop),
         };
         Ok(checkouts.store.write(|tx| {
-            tx.set_tip(checkouts.branch(), &tip)?;
+            tx.set_tip(branch, &tip)?;
             for (row, obstacle) in rows.iter().filter(|row| row.work.is_some()).zip(answer) {
                 match (&row.stage, obstacle) {
                     _ if !tx.still_queued(row)? => {}

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use keepon_commands::{Check, Commands};
 use keepon_git::step::{Furnished, Furniture, Inspect, Repo, Request, Settings, TakeStock};
 use keepon_review::Policy;
-use keepon_store::{Owner, Result, Slot, SlotKind, SlotStage, Store, Task, Tx};
+use keepon_store::{Db, Owner, Result, Slot, SlotKind, SlotStage, Store, Task, Tx};
 use keepon_toolchains::Supplies;
 
 use crate::executor::{Contents, Executor, GitCall, Scope, Setback};
@@ -66,6 +66,11 @@ impl Checkouts {
         &self.repo.branch
     }
 
+    /// The branch that the task is to land on.
+    pub fn branch_for(&self, db: &Db, task: &str) -> Result<String> {
+        Ok(db.destination(task)?.map_or_else(|| self.branch().into(), |destination| destination.branch))
+    }
+
     /// What a diff is examined by: that of a task, or of a whole run.
     pub fn policy(&self, task: Option<&Task>) -> Result<Policy> {
         let team = &self.commands.settings.team;
@@ -82,8 +87,16 @@ impl Checkouts {
         self.commands.folders.slot(slot.number)
     }
 
+    /// In a task's clone, the branch is the one that the task is to land on.
     pub async fn git<R: Request>(&self, scope: Scope, request: R) -> Result<R::Answer, Setback> {
-        self.git_for(&self.repo, scope, request).await
+        match if let Scope::Slot(number) = scope { self.store.slot(number)?.task } else { None } {
+            Some(task) => self.git_on(&self.branch_for(&self.store, &task)?, scope, request).await,
+            None => self.git_for(&self.repo, scope, request).await,
+        }
+    }
+
+    pub async fn git_on<R: Request>(&self, branch: &str, scope: Scope, request: R) -> Result<R::Answer, Setback> {
+        self.git_for(&Repo { branch: branch.into(), ..self.repo.clone() }, scope, request).await
     }
 
     pub async fn git_for<R: Request>(&self, repo: &Repo, scope: Scope, request: R) -> Result<R::Answer, Setback> {

@@ -14,6 +14,7 @@ use keepon_text::shorten;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::checkouts::Checkouts;
+use crate::delivery::routes;
 use crate::executor::{Contents, Scope, Setback};
 
 /// How many slots an agent tries before it gives its task back.
@@ -137,6 +138,7 @@ impl Clones {
         let (checkouts, scope, id) = (&self.checkouts, Scope::Slot(slot.number), &task.id);
         checkouts.forget_setup_if_empty(slot)?;
         checkouts.store.write(|tx| tx.set_slot_task(slot.number, Some(id)))?;
+        routes::cut(checkouts, scope, id).await?;
         let branch = task.branch.clone().unwrap_or_else(|| task_branch(id));
         let pinned = checkouts.git(scope, Pin { task: id.clone(), branch: Some(branch.clone()) }).await?;
         let bases = match &pinned.work {

@@ -8,6 +8,7 @@ use crate::next::{Entry, Facts, Known, Running, Target, TeamCheck};
 
 /// The line as it stands in one transaction. Places in [`Facts`] are places in these lists.
 pub(crate) struct Line {
+    pub branch: String,
     pub tip: Commit,
     pub rows: Vec<(Queued, Task)>,
     pub lanes: Vec<Slot>,
@@ -17,12 +18,11 @@ pub(crate) struct Line {
 }
 
 impl Line {
-    pub fn read(checkouts: &Checkouts, tx: &Tx) -> Result<Option<Self>> {
-        let Some(tip) = tx.tip(checkouts.branch())? else { return Ok(None) };
+    pub fn read(checkouts: &Checkouts, tx: &Tx, branch: &str) -> Result<Option<Self>> {
+        let Some(tip) = tx.tip(branch)? else { return Ok(None) };
         let mut rows = Vec::new();
         for row in tx.queue()? {
-            let is_in_line =
-                matches!(row.stage, Stage::InLine | Stage::Landing { .. }) && row.branch == checkouts.branch();
+            let is_in_line = matches!(row.stage, Stage::InLine | Stage::Landing { .. }) && row.branch == branch;
             // What a dead host has left is taken over first.
             if row.session == checkouts.session && matches!(row.stage, Stage::Landing { .. })
                 || is_in_line && (row.session == checkouts.session || tx.host_of(&row.session)?.is_some())
@@ -33,7 +33,15 @@ impl Line {
         }
         let (team_check, command) = team_check(checkouts, tx)?;
         let (team_command, setup) = (command.map(|command| tx.scrub(command)), tx.scrub(checkouts.setup.clone()));
-        Ok(Some(Self { tip, rows, lanes: tx.checking_slots()?, team_check, team_command, setup }))
+        Ok(Some(Self {
+            branch: branch.into(),
+            tip,
+            rows,
+            lanes: tx.checking_slots()?,
+            team_check,
+            team_command,
+            setup,
+        }))
     }
 
     /// The commit and the command of a check, if there is such a check.
@@ -69,12 +77,7 @@ impl Line {
         if self.lanes.iter().any(|lane| self.serves(lane, target)) {
             return Ok(Known::Running);
         }
-        Ok(match self.verdict(tx, target)? {
-            None => Known::Nothing,
-            Some(CheckVerdict::Passed { .. }) => Known::Passed,
-            Some(CheckVerdict::Failed { is_certain: false, .. }) => Known::Doubtful,
-            Some(CheckVerdict::Failed { is_certain: true, .. }) => Known::Failed,
-        })
+        Ok(Known::of(self.verdict(tx, target)?.as_ref()))
     }
 
     /// What is not stored is left as if nothing were under way.
@@ -93,7 +96,8 @@ impl Line {
         let targets =
             || (0..self.rows.len()).flat_map(|place| [Target::Own(place), Target::Team(place)]).chain([Target::Tip]);
         let running = |lane: &Slot| Running {
-            is_ours: lane.session.as_ref() == Some(&checkouts.session),
+            is_ours: lane.session.as_ref() == Some(&checkouts.session)
+                && lane.checking.as_ref().is_some_and(|check| check.line.as_ref() == Some(&self.branch)),
             is_second: lane.checking.as_ref().is_some_and(|check| check.is_second),
             is_stopping: lane.checking.as_ref().is_some_and(|check| check.is_stopping),
             serves: targets().filter(|&target| self.serves(lane, target)).collect(),
@@ -131,7 +135,7 @@ impl Line {
     }
 }
 
-fn team_check(checkouts: &Checkouts, tx: &Tx) -> Result<(TeamCheck, Option<String>)> {
+pub(crate) fn team_check(checkouts: &Checkouts, tx: &Tx) -> Result<(TeamCheck, Option<String>)> {
     let commands = &checkouts.commands;
     if let Some(command) = &commands.settings.team.check {
         return Ok((TeamCheck::Required, Some(command.clone())));

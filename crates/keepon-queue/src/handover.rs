@@ -67,7 +67,7 @@ impl Handover<'_> {
             }
         };
         let check_failed = matches!(cause, Cause::Work | Cause::Tip { .. });
-        let found = words::handed_back(checkouts.branch(), &merged, &self.row.left_out, check_failed);
+        let found = words::handed_back(&self.row.branch, &merged, &self.row.left_out, check_failed);
         self.unless_changed(|tx| {
             // With markers in a lock file, a set-up could only fail.
             if merged.conflicts.is_empty() {

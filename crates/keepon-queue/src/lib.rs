@@ -7,6 +7,7 @@
 mod branch;
 mod checkouts;
 mod clones;
+mod delivery;
 mod executor;
 mod exhibit;
 mod facts;
@@ -18,6 +19,7 @@ mod next;
 mod queue;
 mod words;
 
+pub use delivery::{AS_DATA, Courier, Errand, Opening, heed_limit, issue_task_id, quoted};
 pub use executor::{Contents, Executor, GitCall, Scope, Setback};
 pub use exhibit::Exhibit;
 pub use jobs::{GIT_STEP, JobExecutor, perform_git_step};

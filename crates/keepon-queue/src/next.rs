@@ -4,7 +4,7 @@
 //! all that it is stacked on has landed by then, so it is never refused for another's fault.
 
 use keepon_git::step::{Commit, Stacked};
-use keepon_store::Stacking;
+use keepon_store::{CheckVerdict, Stacking};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
@@ -111,7 +111,17 @@ impl Entry {
 }
 
 impl Known {
-    fn has_failed(self) -> bool {
+    /// Of a check that does not run now.
+    pub fn of(verdict: Option<&CheckVerdict>) -> Self {
+        match verdict {
+            None => Self::Nothing,
+            Some(CheckVerdict::Passed { .. }) => Self::Passed,
+            Some(CheckVerdict::Failed { is_certain: false, .. }) => Self::Doubtful,
+            Some(CheckVerdict::Failed { is_certain: true, .. }) => Self::Failed,
+        }
+    }
+
+    pub fn has_failed(self) -> bool {
         matches!(self, Self::Doubtful | Self::Failed)
     }
 }

@@ -1,18 +1,20 @@
 //! The queue as its host sees it: each round stores what `next` decides, and names the acts that take time.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use keepon_commands::Commands;
 use keepon_git::step::{Commit, Stacked, Uncommitted};
 use keepon_store::{
     Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Judgement, Queued, Refusal, Result, Review, Stage,
-    Status, Tx,
+    Status, Task, Tx,
 };
 
 use crate::branch::Branch;
 use crate::checkouts::Checkouts;
 use crate::clones::Clones;
+use crate::delivery::{Courier, Errand, routes};
 use crate::executor::{Executor, Scope};
 use crate::exhibit::Exhibit;
 use crate::facts::Line;
@@ -26,6 +28,7 @@ pub struct Queue {
     clones: Clones,
     lanes: Lanes,
     branch: Branch,
+    pub courier: Courier,
     is_starting: Cell<bool>,
 }
 
@@ -47,6 +50,8 @@ pub enum Act {
     StopCheck {
         slot: u32,
     },
+    /// For the branch of this name.
+    Deliver(String, Errand),
     /// These are named once, and no other of them is until they have ended.
     Branch(BranchAct),
 }
@@ -56,6 +61,7 @@ pub enum BranchAct {
     Stack { task: String, onto: Commit },
     Land { from: Option<String> },
     Look,
+    TakeIn { branch: String, checked: Option<String> },
 }
 
 impl Queue {
@@ -73,7 +79,8 @@ impl Queue {
         };
         let share = || Rc::clone(&checkouts);
         let (clones, lanes, branch) = (Clones::new(share()), Lanes::new(share()), Branch::new(share()));
-        let queue = Self { checkouts, clones, lanes, branch, is_starting: Cell::new(true) };
+        let courier = Courier::new(share());
+        let queue = Self { checkouts, clones, lanes, branch, courier, is_starting: Cell::new(true) };
         queue.checkouts.store.write(|tx| queue.start_afresh(tx))?;
         Ok(queue)
     }
@@ -102,6 +109,11 @@ impl Queue {
 
     pub fn branch(&self) -> &str {
         self.checkouts.branch()
+    }
+
+    /// Settles which branch a task lands on, as `agent` takes it.
+    pub fn route(&self, tx: &Tx, agent: &Agent, task: &Task) -> Result<()> {
+        routes::route(&self.checkouts, tx, agent, task)
     }
 
     /// The changes in the project folder that clones do not see.
@@ -164,31 +176,19 @@ impl Queue {
     /// `is_busy`: an [`Act::Branch`] is under way.
     pub fn round(&self, tx: &Tx, is_busy: bool) -> Result<Vec<Act>> {
         let (session, mut acts) = (&self.checkouts.session, Vec::new());
-        for row in tx.queue_of(session)?.iter().filter(|row| row.branch != self.branch() && !row.stage.is_past_recall())
-        {
-            tx.redirect_queued(&row.task, self.branch())?;
-        }
-        let mut on_branch = None;
-        while let Some(line) = Line::read(&self.checkouts, tx)? {
-            let facts = self.facts(tx, &line, is_busy || on_branch.is_some())?;
-            match next(&facts) {
-                Next::Rest => break,
-                Next::Settle => on_branch = Some(BranchAct::Land { from: None }),
-                Next::Land(count) => on_branch = Some(begin_landing(tx, &line, count)?),
-                Next::Stack { place, onto } => {
-                    on_branch = Some(BranchAct::Stack { task: line.rows[place].0.task.clone(), onto })
-                }
-                Next::Refuse(fault) => self.refuse(tx, &line, fault)?,
-                Next::Check(target) => self.start_check(tx, &line, target, false)?,
-                Next::CheckAgain(target) => self.start_check(tx, &line, target, true)?,
-                Next::Stop(place) => {
-                    let lane = &line.lanes[place];
-                    tx.set_checking(
-                        lane.number,
-                        lane.checking.clone().map(|check| Checking { is_stopping: true, ..check }).as_ref(),
-                    )?;
-                }
+        for row in tx.queue_of(session)?.iter().filter(|row| !row.stage.is_past_recall()) {
+            let branch = self.checkouts.branch_for(tx, &row.task)?;
+            if branch != row.branch {
+                tx.redirect_queued(&row.task, &branch)?;
             }
+        }
+        let wants = self.courier.round(tx)?;
+        acts.extend(wants.errand.map(|(branch, errand)| Act::Deliver(branch, errand)));
+        let take_in = wants.take_in.filter(|_| !is_busy);
+        let mut on_branch = take_in.map(|(branch, checked)| BranchAct::TakeIn { branch, checked });
+        for branch in self.branches(tx)? {
+            let is_held = is_busy || on_branch.is_some() || wants.held.contains(&branch);
+            on_branch = on_branch.or(self.advance(tx, &branch, is_held)?);
         }
         let rows = tx.queue_of(session)?;
         if !is_busy && on_branch.is_none() && self.branch.is_look_due.take() && rows.iter().any(is_waiting) {
@@ -209,11 +209,48 @@ impl Queue {
         Ok(acts)
     }
 
+    /// Those that have a line or a check: the one with the oldest task first.
+    fn branches(&self, tx: &Tx) -> Result<Vec<String>> {
+        let lined = tx.queue_of(&self.checkouts.session)?.into_iter().map(|row| row.branch);
+        let checked = tx.checking_slots()?.into_iter().filter_map(|lane| lane.checking?.line);
+        let mut seen = HashSet::new();
+        Ok(lined.chain(checked).chain([self.branch().into()]).filter(|branch| seen.insert(branch.clone())).collect())
+    }
+
+    /// Stores all that `next` decides for one branch's line, and names the act on the branch that it wants.
+    fn advance(&self, tx: &Tx, branch: &str, is_busy: bool) -> Result<Option<BranchAct>> {
+        let mut on_branch = None;
+        while let Some(line) = Line::read(&self.checkouts, tx, branch)? {
+            let facts = self.facts(tx, &line, is_busy || on_branch.is_some())?;
+            match next(&facts) {
+                Next::Rest => break,
+                Next::Settle => on_branch = Some(BranchAct::Land { from: None }),
+                Next::Land(count) => on_branch = Some(begin_landing(tx, &line, count)?),
+                Next::Stack { place, onto } => {
+                    on_branch = Some(BranchAct::Stack { task: line.rows[place].0.task.clone(), onto })
+                }
+                Next::Refuse(fault) => self.refuse(tx, &line, fault)?,
+                Next::Check(target) => self.start_check(tx, &line, target, false)?,
+                Next::CheckAgain(target) => self.start_check(tx, &line, target, true)?,
+                Next::Stop(place) => {
+                    let lane = &line.lanes[place];
+                    tx.set_checking(
+                        lane.number,
+                        lane.checking.clone().map(|check| Checking { is_stopping: true, ..check }).as_ref(),
+                    )?;
+                }
+            }
+        }
+        Ok(on_branch)
+    }
+
     fn facts(&self, tx: &Tx, line: &Line, is_busy: bool) -> Result<Facts> {
         let facts = line.facts(&self.checkouts, tx)?;
-        self.is_starting.set(self.is_starting.get() && facts.on_tip == Known::Nothing);
-        let wants_tip_checked =
-            self.is_starting.get() && !tx.tasks_of(&self.checkouts.session, Status::InProgress)?.is_empty();
+        let is_the_base = line.branch == self.branch();
+        self.is_starting.set(self.is_starting.get() && (facts.on_tip == Known::Nothing || !is_the_base));
+        let wants_tip_checked = self.is_starting.get()
+            && is_the_base
+            && !tx.tasks_of(&self.checkouts.session, Status::InProgress)?.is_empty();
         Ok(Facts { wants_tip_checked, is_busy, lands_singly: self.branch.lands_singly.get(), ..facts })
     }
 
@@ -222,12 +259,13 @@ impl Queue {
             return Err(Error::Refused(format!("a bug in keepon: the queue has no check for {target:?}")));
         };
         let (commit, command, setup) = (commit.clone(), key.command.into(), key.setup.into());
-        let checking = Checking { commit, command, setup, serial: fastrand::u64(..), is_second, is_stopping: false };
+        let (serial, line) = (fastrand::u64(..), Some(line.branch.clone()));
+        let checking = Checking { commit, command, setup, serial, is_second, is_stopping: false, line };
         tx.start_check(&self.checkouts.session, &checking)
     }
 
     fn refuse(&self, tx: &Tx, line: &Line, fault: Fault) -> Result<()> {
-        let ((row, _), branch) = (&line.rows[0], self.branch());
+        let ((row, _), branch) = (&line.rows[0], &line.branch);
         let failure = |target| {
             let command = line.check(target).map_or("", |(_, command)| command);
             Ok::<_, Error>(match line.verdict(tx, target)? {
@@ -274,9 +312,18 @@ impl Queue {
             },
             Act::Branch(BranchAct::Land { from }) => self.branch.land(from).await,
             Act::Branch(BranchAct::Look) => {
-                let rows: Vec<_> = store.queue_of(&checkouts.session)?.into_iter().filter(is_waiting).collect();
-                self.branch.look(&rows).await
+                let mut rows: Vec<_> = store.queue_of(&checkouts.session)?.into_iter().filter(is_waiting).collect();
+                rows.sort_by(|a, b| a.branch.cmp(&b.branch));
+                for rows in rows.chunk_by(|a, b| a.branch == b.branch) {
+                    self.branch.look(&rows[0].branch, rows).await?;
+                }
+                Ok(())
             }
+            Act::Branch(BranchAct::TakeIn { branch, checked }) => {
+                self.retry_waiting();
+                self.courier.take_in(&branch, checked).await
+            }
+            Act::Deliver(branch, errand) => self.courier.perform(&branch, &errand).await,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The tasks that a session has completed, with all that the person needs to judge each.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use keepon_review::{FileChange, Flag};
 use keepon_store::{Db, Judgement, Result, Review, Status, Task};
@@ -69,13 +69,18 @@ impl Landed {
 pub(crate) fn read(db: &Db, records: &Records) -> Result<(Vec<Landed>, Vec<Landed>)> {
     let one = |task: &Task| Ok(landed(task, db.review(&task.id)?.unwrap_or_default(), records));
     let all = records.own_tasks(Status::Completed).map(one).collect::<Result<Vec<_>>>()?;
-    let commits: Vec<_> = all.iter().filter_map(|task| task.commit.as_deref()).collect();
-    let dropped = match records.repository().filter(|_| !commits.is_empty()) {
-        Some(repository) => {
-            repository.off_the_branch(&commits, records.session.flags.branch.as_deref()).unwrap_or_default()
-        }
-        None => HashSet::new(),
-    };
+    let mut commits = HashMap::<_, Vec<_>>::new();
+    for task in &all {
+        let branch = db.destination(&task.id)?.map(|to| to.branch).or(records.session.flags.branch.clone());
+        commits.entry(branch).or_default().extend(task.commit.as_deref());
+    }
+    let (repository, mut dropped) = (records.repository(), HashSet::new());
+    for (branch, commits) in commits.into_iter().filter(|(_, commits)| !commits.is_empty()) {
+        // A squash gives merged work other commits, and its branch is deleted.
+        let delivery = branch.as_ref().map(|branch| db.delivery(branch)).transpose()?.flatten().unwrap_or_default();
+        let off = repository.iter().flat_map(|git| git.off_the_branch(&commits, branch.as_deref()).unwrap_or_default());
+        dropped.extend(off.filter(|commit| !delivery.merged.contains(commit)));
+    }
     Ok(all.into_iter().partition(|task| task.commit.as_ref().is_none_or(|commit| !dropped.contains(commit))))
 }
 

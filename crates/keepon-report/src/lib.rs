@@ -1,5 +1,6 @@
 //! The report of a session, made from the records and git: as data, as text for a terminal and as one HTML page.
 
+mod delivered;
 mod history;
 mod landed;
 mod page;
@@ -11,6 +12,7 @@ mod text;
 mod waiting;
 mod words;
 
+pub use delivered::Delivered;
 pub use history::{Fault, FaultKind, Spend};
 pub use landed::Landed;
 pub use page::{Error, html};

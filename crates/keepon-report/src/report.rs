@@ -7,6 +7,7 @@ use keepon_model::Usage;
 use keepon_store::{Db, LastAnswer, Result, Status, Task};
 use serde::Serialize;
 
+use crate::delivered::Delivered;
 use crate::history::{Fault, History, Spend};
 use crate::landed::{self, Landed};
 use crate::records::{Outcome, Records};
@@ -30,6 +31,8 @@ pub struct Report {
     pub landed: Vec<Landed>,
     /// They landed, and their commits are no longer on the branch.
     pub dropped: Vec<Landed>,
+    /// The branches that are pushed, with their pull requests.
+    pub deliveries: Vec<Delivered>,
     pub failed: Vec<Failed>,
     pub open: Vec<Open>,
     /// The last answer of each.
@@ -95,6 +98,7 @@ impl Report {
             waiting: waiting::list(db, records, status)?,
             landed,
             dropped,
+            deliveries: Delivered::list(db, &session.id)?,
             failed: records.own_tasks(Status::Failed).map(|task| failed(task, history)).collect(),
             open: open(tasks),
             schedules: db.last_answers(&session.id)?.into_iter().rev().map(firing).collect(),

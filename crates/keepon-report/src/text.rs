@@ -20,6 +20,7 @@ impl Report {
             self.heading(),
             section("Waiting for you", &self.waiting, LONG, waiting),
             section("Failed", &self.failed, LONG, failed),
+            section("Pushes and pull requests", &self.deliveries, LONG, |it| [line(&it.branch, 80), it.in_words()]),
             section("Last answers of schedules", &self.schedules, LONG, firing),
             section("Landed with flags: look with `keepon task diff ID`", &flagged, LONG, flags),
             section("Landed", &self.landed, LONG, landed),

@@ -240,6 +240,11 @@ pub struct Team {
     pub branch: Option<String>,
     /// The git remote that `--push` and `--pr` use, by its name.
     pub remote: String,
+    /// A label. The open GitHub issues that somebody who can write has given it become tasks.
+    pub issues: Option<String>,
+    /// The time between two looks at a pull request, or for new issues.
+    #[schemars(range(min = 0.05, max = MAX_SECONDS))]
+    pub poll_s: f64,
     /// Ignored files, such as `.env`, to copy into each checkout.
     pub copy: Vec<String>,
     /// A command that prepares a checkout. Without one, it gets the project folder's `.venv`, `node_modules` and the like.
@@ -292,6 +297,8 @@ impl Default for Team {
             worktrees: true,
             branch: None,
             remote: "origin".into(),
+            issues: None,
+            poll_s: 60.0,
             copy: Vec::new(),
             setup: None,
             check: None,

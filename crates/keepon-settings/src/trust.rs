@@ -73,6 +73,12 @@ impl Gate {
             }
             self.parts.note(file, "providers", format!("send prompts and a key to the provider {name}"), provider);
         }
+        let team = rest.get_mut("team").and_then(Value::as_object_mut);
+        if let Some(label) =
+            team.filter(|team| team.get("issues").is_some_and(Value::is_string)).and_then(|team| team.remove("issues"))
+        {
+            self.parts.note(file, "team.issues", "work on the issues with this label".into(), label);
+        }
         let Some(Value::Object(permissions)) = rest.get_mut("permissions") else { return rest };
         permissions.retain(|key, value| {
             let widens = match key.as_str() {

@@ -159,6 +159,9 @@ impl Db {
 
     /// The branch that the task landed on or was to, if its session is still stored.
     pub fn branch_of(&self, task: &Task) -> Result<Option<String>> {
+        if let Some(destination) = self.destination(&task.id)? {
+            return Ok(Some(destination.branch));
+        }
         Ok(self
             .value::<Json<Flags>>("SELECT flags FROM sessions WHERE id = ?", [&task.session])?
             .and_then(|flags| flags.0.branch))

@@ -18,6 +18,11 @@ word_enum! {
     OnAsk { Exit = "exit", Wait = "wait", Deny = "deny" }
 }
 
+word_enum! {
+    /// How many a session opens: one for all its tasks, or one for each set of them.
+    PullRequests { One = "one", Each = "each" }
+}
+
 /// The flags that a session keeps. `None` leaves the choice to the settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,9 +45,22 @@ pub struct Flags {
     pub led: bool,
     /// Where tasks land, fixed when the first teammate needs a clone.
     pub branch: Option<String>,
+    /// `--branch`, which wins over `team.branch`.
+    pub named_branch: Option<String>,
+    pub push: bool,
+    pub pr: Option<PullRequests>,
 }
 
 impl Flags {
+    pub fn pushes(&self) -> bool {
+        self.push || self.pr.is_some()
+    }
+
+    /// Whether any flag says where landed work goes.
+    pub fn delivers(&self) -> bool {
+        self.pushes() || self.named_branch.is_some()
+    }
+
     /// These flags, with `kept` filling what they leave open.
     pub fn over(self, kept: Self) -> Self {
         Self {
@@ -61,6 +79,9 @@ impl Flags {
             trusted: self.trusted.or(kept.trusted),
             led: self.led || kept.led,
             branch: self.branch.or(kept.branch),
+            named_branch: self.named_branch.or(kept.named_branch),
+            push: self.push || kept.push,
+            pr: self.pr.or(kept.pr),
         }
     }
 }

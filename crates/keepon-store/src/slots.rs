@@ -65,6 +65,9 @@ pub struct Checking {
     pub is_second: bool,
     /// Its verdict is no longer needed.
     pub is_stopping: bool,
+    /// The branch whose line started it, and alone may stop it.
+    #[serde(default)]
+    pub line: Option<String>,
 }
 
 fn read(row: &Row) -> rusqlite::Result<Slot> {

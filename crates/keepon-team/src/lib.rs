@@ -2,6 +2,7 @@
 
 mod assignment;
 mod briefing;
+mod issues;
 mod landing;
 mod reviewer;
 mod roster;
@@ -15,6 +16,7 @@ mod tools;
 
 pub use assignment::{assign, awaited_hosts, can_take, why_claiming_stopped};
 pub use briefing::{BRIEF, describe, introduce, teammate_lines};
+pub use issues::IssueWatch;
 pub use landing::{carry_on_for, settle_landings};
 pub use reviewer::{Commission, appoint, end_review, judgement_of, prepare_reviewer, reviewer_finished};
 pub use roster::{apply_roster, follow_roster, is_retired};

@@ -4,7 +4,8 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use keepon_commands::Commands;
-use keepon_queue::{Executor, Queue};
+use keepon_forge::Forge;
+use keepon_queue::{Executor, Opening, Queue};
 use keepon_settings::{Mode, Settings};
 use keepon_store::{Agent, Error, Flags, Halt, News, Result, Store, Task, Tx, refuse};
 use keepon_text::shorten;
@@ -45,6 +46,7 @@ pub struct Team {
     queue: OnceCell<Option<Rc<Queue>>>,
     /// For the review of a run that has no queue of its own.
     spare_queue: OnceCell<Option<Rc<Queue>>>,
+    forge: OnceCell<Rc<dyn Forge>>,
     told_unchecked: Cell<bool>,
     /// As of the last round.
     pub(crate) claiming_stopped: Cell<bool>,
@@ -53,7 +55,7 @@ pub struct Team {
 impl Team {
     pub fn new(TeamParts { session, attendance, commands, hooks, roles, executor, has_mcp_tools }: TeamParts) -> Self {
         let (store, settings) = (Rc::clone(&commands.store), Rc::clone(&commands.settings));
-        let (queue, spare_queue, told_unchecked, claiming_stopped) = Default::default();
+        let (queue, spare_queue, forge, told_unchecked, claiming_stopped) = Default::default();
         Self {
             store,
             settings,
@@ -66,6 +68,7 @@ impl Team {
             executor,
             queue,
             spare_queue,
+            forge,
             told_unchecked,
             claiming_stopped,
         }
@@ -94,6 +97,9 @@ impl Team {
         }
         let (lead, project) = (self.store.lead(&self.session)?, &commands.folders.project);
         if !team.worktrees || project.git_dir.is_none() {
+            if flags.delivers() {
+                refuse!("--branch, --push and --pr need a git repository, and `team.worktrees` left on");
+            }
             self.queue.get_or_init(|| None);
             let why =
                 "this is not a git repository, so all teammates work in the project folder and nothing is committed";
@@ -105,7 +111,8 @@ impl Team {
                 if team.worktrees { tx.note(&lead, why) } else { Ok(()) }
             })?);
         }
-        let queue = self.new_queue().await?;
+        let queue =
+            if flags.delivers() { Box::pin(self.delivering_queue(&flags)).await? } else { self.new_queue().await? };
         let branch = Some(queue.branch().into());
         self.store.write(|tx| tx.set_flags(&self.session, &Flags { branch, ..tx.flags(&self.session)? }))?;
         self.queue.get_or_init(|| Some(queue));
@@ -115,7 +122,38 @@ impl Team {
     pub(crate) async fn new_queue(&self) -> Result<Rc<Queue>, Halt> {
         let given = self.settings.team.branch.clone().or(self.flags()?.branch);
         let branch = keepon_git::landing_branch(&self.commands.folders.project, given.as_deref());
-        let branch = branch.map_err(|error| Error::Refused(error.to_string()))?;
+        self.queue_for(branch.map_err(|error| Error::Refused(error.to_string()))?).await
+    }
+
+    /// The queue that `--branch`, `--push` and `--pr` call for.
+    async fn delivering_queue(&self, flags: &Flags) -> Result<Rc<Queue>, Halt> {
+        let forge = if flags.pr.is_some() { Some(self.forge().await?) } else { None };
+        let queue = self.queue_for(self.opening().branch(forge.as_deref()).await?).await?;
+        if flags.pushes() {
+            queue.courier.start(forge).await?;
+        }
+        if !flags.team && flags.workers.is_none() {
+            let text =
+                "only tasks land and are pushed. What the lead changes without a task stays in the project folder";
+            self.store.write(|tx| tx.note(&tx.lead(&self.session)?, text))?;
+        }
+        Ok(queue)
+    }
+
+    fn opening(&self) -> Opening<'_> {
+        Opening { commands: &self.commands, executor: &*self.executor, session: &self.session }
+    }
+
+    /// That of `team.remote`.
+    pub(crate) async fn forge(&self) -> Result<Rc<dyn Forge>, Halt> {
+        if let Some(forge) = self.forge.get() {
+            return Ok(Rc::clone(forge));
+        }
+        let forge = self.opening().forge().await?;
+        Ok(Rc::clone(self.forge.get_or_init(|| forge)))
+    }
+
+    async fn queue_for(&self, branch: String) -> Result<Rc<Queue>, Halt> {
         let (commands, executor) = (Rc::clone(&self.commands), Rc::clone(&self.executor));
         Queue::open(commands, executor, &self.session, branch, self.hooks.commands()).await.map(Rc::new)
     }
@@ -172,7 +210,7 @@ impl Team {
             tx.note(agent, "tasks with no check of their own land unchecked; set `team.check` in .team/config.json (see `keepon init`)")?;
         }
         match self.queue() {
-            Some(_) => tx.lease_slot(agent).map(drop),
+            Some(queue) => tx.lease_slot(agent).and_then(|_| queue.route(tx, agent, task)),
             None => Ok(()),
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use keepon_host::Place;
+use keepon_report::Delivered;
 use keepon_store::{Agent, Approval, Kind, Millis, Session, State, Status, Store};
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ struct Overview {
     tasks: BTreeMap<Status, usize>,
     agents: Vec<Member>,
     landing: Vec<Landing>,
+    deliveries: Vec<Delivered>,
     approvals: Vec<Approval>,
 }
 
@@ -65,6 +67,10 @@ pub fn status(place: &Place, look: &Look) -> Result<(), Failure> {
         };
         out::table(["PLACE", "LANDING", "OWNER", "PROGRESS"], overview.landing.into_iter().map(row))?;
     }
+    if !overview.deliveries.is_empty() {
+        out::say("")?;
+        out::table(["BRANCH", "DELIVERY"], overview.deliveries.iter().map(|it| [it.branch.clone(), it.in_words()]))?;
+    }
     out::lines(overview.approvals.iter().map(|question| format!("\n{}", approvals::in_words(question))))
 }
 
@@ -86,6 +92,7 @@ fn gather(store: &Store, session: Option<&Session>) -> Result<Overview, Failure>
         state: Some(history::state(session, pid)),
         cost_usd: session.cost,
         agents: agents.collect::<Result<_, _>>()?,
+        deliveries: Delivered::list(store, &session.id)?,
         approvals: store.open_approvals(Some(&session.id))?,
         ..board
     })

@@ -1,6 +1,7 @@
-//! The steps that reach a remote, as requests and their answers.
+//! The steps that keep a branch level with a remote's, as requests and their answers.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,4 +53,37 @@ pub enum Pushed {
     Refused { why: String },
     /// It cannot be reached, or does not take the credentials. The push may have arrived all the same.
     Away { why: String },
+}
+
+/// Makes the branch, unless it is there, and says whether it was not.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cut {
+    /// `HEAD`, a commit's id or the full name of a ref.
+    pub from: String,
+    /// Likewise. It is taken instead if it is there, and has all of `from`.
+    pub newer: Option<String>,
+}
+
+/// Moves the branch forward until it has `theirs`, where that takes no merge or the merge has been checked.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TakeIn {
+    /// The remote's tip, if it has the branch.
+    pub theirs: Option<Commit>,
+    /// The newest commit that both sides are known to have had.
+    pub shared: Option<String>,
+    /// A merge that an earlier step answered with, and that has passed its check.
+    pub checked: Option<String>,
+    /// Where it may make a folder for a moment.
+    pub scratch: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TakenIn {
+    Yes,
+    /// Both sides have moved. The branch has not, and this commit would join them.
+    Merge(Commit),
+    /// Only the person can help.
+    Stuck {
+        why: String,
+    },
 }

@@ -82,6 +82,7 @@ impl Tx<'_> {
     pub fn complete_landed(&self, row: &Queued, commit: Option<&str>, proof: &Proof) -> Result<Vec<String>> {
         let (id, author) = (row.task.as_str(), self.agent(row.author)?);
         self.leave_queue(id)?;
+        self.deliver_landed(row, commit.is_some())?;
         let sql = "UPDATE tasks SET landed = ?, checked_with = ?, flaky = ?, bases = '[]' WHERE id = ?";
         self.run(sql, (commit, &proof.checked_with, &proof.flaky, id))?;
         let task = self.task(id)?;

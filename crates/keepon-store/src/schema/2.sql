@@ -86,3 +86,8 @@ ORDER BY progress IS 'queued', seq;
 
 -- A step of format 1 may write anywhere, so all later ones wait for it.
 UPDATE jobs SET key = 'git anywhere ' || key WHERE kind = 'git' AND alive;
+
+-- The branches that are pushed, and the branch of a pull request that a task lands on.
+CREATE TABLE deliveries (branch TEXT NOT NULL UNIQUE, session TEXT NOT NULL, delivery TEXT NOT NULL); -- delivery: JSON
+CREATE TABLE destinations (task TEXT PRIMARY KEY, branch TEXT NOT NULL, is_fixed INTEGER NOT NULL) WITHOUT ROWID;
+CREATE INDEX destinations_by_branch ON destinations (branch);

@@ -16,6 +16,7 @@ fn checking(name: &str) -> Checking {
         serial: 1,
         is_second: false,
         is_stopping: false,
+        line: None,
     }
 }
 

@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use keepon_host::Resume;
 use keepon_settings::Mode;
-use keepon_store::{Flags, OnAsk};
+use keepon_store::{Flags, OnAsk, PullRequests};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct RunArgs {
@@ -45,6 +45,15 @@ pub struct RunFlags {
     /// Start this many teammates, who can take any task
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=10_000))]
     pub workers: Option<usize>,
+    /// Land tasks on this branch, which is made from HEAD if it is new
+    #[arg(long, value_name = "NAME", value_parser = branch)]
+    pub branch: Option<String>,
+    /// Push the branch to `team.remote` as tasks land, never by force
+    #[arg(long)]
+    pub push: bool,
+    /// Push, and keep draft pull requests: `one` for all tasks, or one for `each` set of joined tasks
+    #[arg(long, value_name = "one|each")]
+    pub pr: Option<PullRequests>,
     /// Stop when the session has cost this many US dollars
     #[arg(long, value_name = "USD", value_parser = cost, allow_negative_numbers = true)]
     pub max_cost: Option<f64>,
@@ -92,9 +101,19 @@ impl RunFlags {
             max_time_s: self.max_time.map(|time| time.as_secs_f64()),
             on_ask: self.on_ask,
             trust: self.trust,
+            named_branch: self.branch.clone(),
+            push: self.push,
+            pr: self.pr,
             ..Flags::default()
         }
     }
+}
+
+fn branch(name: &str) -> Result<String, String> {
+    if name.split('/').next() == Some("keepon") {
+        return Err("the branches under keepon/ hold the unlanded work of tasks; choose another name".into());
+    }
+    keepon_git::check_branch(name).map(|()| name.into())
 }
 
 fn cost(text: &str) -> Result<f64, &'static str> {

@@ -57,7 +57,9 @@ fn revert(
     // Once that branch is merged and deleted, the work is on the one that is checked out.
     let own = own.filter(|branch| history.has_branch(branch).unwrap_or(true));
     let repo = keepon_git::repo(&place.project, own.as_deref())?;
-    land(place, &repo, task, &reverse, revert_message(&task.subject, commit, note))?;
+    let message = revert_message(&task.subject, commit, note);
+    let is_pushed = store.delivery(&repo.branch)?.is_some();
+    land(place, &repo, task, &reverse, if is_pushed { keepon_forge::inert(&message) } else { message })?;
     let diff = Some(history.patch(&work)?).filter(|diff| diff.len() <= LONGEST_DIFF);
     Ok(Some(Reverted { commit: commit.into(), diff }))
 }
