@@ -1,8 +1,9 @@
 //! The host's concurrent work, at most one of each.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
-use keepon_queue::Act;
+use keepon_queue::{Act, Queue};
 use keepon_store::{AgentId, Halt};
 use tokio::task::{AbortHandle, Id, JoinSet};
 
@@ -66,7 +67,28 @@ impl Chores {
         !self.running.keys().all(is_aside)
     }
 
-    pub fn acts(&self) -> impl Iterator<Item = &Act> {
+    pub fn is_branch_busy(&self) -> bool {
+        self.acts().any(|act| matches!(act, Act::Branch(_)))
+    }
+
+    /// Starts the acts that the queue wants, and drops those that it no longer does.
+    pub fn follow(&mut self, queue: &Rc<Queue>, wanted: Vec<Act>) {
+        let is_over = |act: &&Act| !matches!(act, Act::Branch(_)) && !wanted.contains(act);
+        for act in self.acts().filter(is_over).cloned().collect::<Vec<_>>() {
+            self.abort(&Chore::Queue(act));
+        }
+        for act in wanted {
+            let queue = Rc::clone(queue);
+            self.ensure(Chore::Queue(act.clone()), || async move { queue.perform(act).await });
+        }
+    }
+
+    pub fn abort_all_but_the_queues(&mut self) {
+        let others: Vec<_> = self.running.keys().filter(|chore| !matches!(chore, Chore::Queue(_))).cloned().collect();
+        others.iter().for_each(|chore| self.abort(chore));
+    }
+
+    fn acts(&self) -> impl Iterator<Item = &Act> {
         self.running.keys().filter_map(|chore| if let Chore::Queue(act) = chore { Some(act) } else { None })
     }
 

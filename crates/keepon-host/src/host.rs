@@ -7,7 +7,6 @@ use std::time::Duration;
 use keepon_agent::{Engine, Limits, Reached};
 use keepon_hooks::Event;
 use keepon_model::Provider;
-use keepon_queue::Act;
 use keepon_store::{
     AgentId, Ending, Exit, Halt, Job, JobKind, JobStatus, Millis, OnAsk, Result, Session, Stage, State, Trouble,
 };
@@ -19,7 +18,7 @@ use crate::chores::{Chore, Chores, Ended};
 use crate::mirror::Mirror;
 use crate::place::Place;
 use crate::surroundings::HostSurroundings;
-use crate::{notifications, opening, run_check, run_review, upkeep, verdict};
+use crate::{last_delivery, notifications, opening, run_check, run_review, upkeep, verdict};
 
 /// Timers stop while a laptop sleeps, so the wall clock is looked at this often.
 const MINUTE: Duration = Duration::from_secs(60);
@@ -124,6 +123,15 @@ impl Host {
     }
 
     async fn serve(&mut self) -> Ending {
+        let ending = self.work().await;
+        let is_cut_short = matches!(ending.exit, Exit::Limit | Exit::Failed) && !self.must_stop_all(&ending);
+        match is_cut_short && self.team.flags().is_ok_and(|flags| flags.pushes()) {
+            true => Box::pin(last_delivery::make(&self.team, &mut self.chores, &self.stirred, ending)).await,
+            false => ending,
+        }
+    }
+
+    async fn work(&mut self) -> Ending {
         let ending = match self.rounds().await {
             Ok(ending) | Err(Halt::End(ending)) => ending,
             Err(halt) => halt.into_ending(),
@@ -198,7 +206,7 @@ impl Host {
     /// Returns when the next round is due, or that the run is over.
     fn round(&mut self) -> Result<Result<Option<Millis>, Ending>> {
         let team = Rc::clone(&self.team);
-        let (store, is_branch_busy) = (&team.store, self.chores.acts().any(|act| matches!(act, Act::Branch(_))));
+        let (store, is_branch_busy) = (&team.store, self.chores.is_branch_busy());
         let upkeep::Round { session, cut, dismissing, next, board_version, acts } =
             store.write(|tx| upkeep::round(&team, tx, is_branch_busy))?;
         if let Some(ending) = session.halt {
@@ -209,7 +217,7 @@ impl Host {
             self.engine.announce_dismissal();
         }
         let jobs = team.commands.jobs.attend(&session.id)?;
-        self.follow_queue(acts);
+        team.queue().inspect(|queue| self.chores.follow(queue, acts));
         self.start_chores(&session)?;
         let recorder = Rc::clone(&self.surroundings.toolbox.recorder);
         if recorder.is_at_rest(&store.working_agents(&session.id)?, &jobs) {
@@ -288,19 +296,6 @@ impl Host {
             }),
         }
         Ok(())
-    }
-
-    /// Starts the acts that the queue wants, and drops those that it no longer does.
-    fn follow_queue(&mut self, wanted: Vec<Act>) {
-        let Some(queue) = self.team.queue() else { return };
-        let is_over = |act: &&Act| !matches!(act, Act::Branch(_)) && !wanted.contains(act);
-        for act in self.chores.acts().filter(is_over).cloned().collect::<Vec<_>>() {
-            self.chores.abort(&Chore::Queue(act));
-        }
-        for act in wanted {
-            let queue = Rc::clone(queue);
-            self.chores.ensure(Chore::Queue(act.clone()), || async move { queue.perform(act).await });
-        }
     }
 
     fn chore(&mut self, chore: Chore, work: impl AsyncFnOnce(Rc<Team>) -> Result<(), Halt> + 'static) {

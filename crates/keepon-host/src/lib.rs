@@ -6,6 +6,7 @@ mod chores;
 mod cron_tools;
 mod error;
 mod host;
+mod last_delivery;
 mod launch;
 mod live;
 mod mirror;

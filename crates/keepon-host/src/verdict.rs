@@ -32,7 +32,7 @@ pub(crate) fn ending(team: &Team, session: &Session) -> Result<Ending> {
             blocked.push(format!("task {} cannot land: {why}", row.task));
         }
     }
-    let undelivered = undelivered(team, session)?;
+    let undelivered = undelivered(team)?;
     if session.flags.team || db.has_teammates(&session.id)? {
         failed.extend(why_claiming_stopped(session));
         failed.extend(no_checkout(team)?);
@@ -52,10 +52,10 @@ pub(crate) fn ending(team: &Team, session: &Session) -> Result<Ending> {
 }
 
 /// The branches whose work has not reached the remote, or their pull requests.
-fn undelivered(team: &Team, session: &Session) -> Result<Vec<String>> {
+pub(crate) fn undelivered(team: &Team) -> Result<Vec<String>> {
     let (remote, mut lines) = (&team.settings.team.remote, Vec::new());
     let why = |trouble: Option<&Retry>| trouble.map(|retry| format!(": {}", retry.why)).unwrap_or_default();
-    for delivery in team.store.deliveries_of(&session.id)? {
+    for delivery in team.store.deliveries_of(&team.session)? {
         let branch = &delivery.branch;
         if team.store.tip(branch)?.is_some_and(|tip| delivery.is_unpushed(&tip)) {
             lines.push(format!("{branch} is not pushed to {remote}{}", why(delivery.push_trouble.as_ref())));

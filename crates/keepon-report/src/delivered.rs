@@ -22,7 +22,7 @@ impl Delivered {
     /// A branch that nothing has landed on yet is left out.
     pub fn list(db: &Db, session: &str) -> Result<Vec<Self>> {
         let mut all = db.deliveries_with_work_of(session)?;
-        all.retain(|delivery| delivery.has_work || delivery.base.is_none() || delivery.pull.is_some());
+        all.retain(|delivery| delivery.has_work || delivery.pull.is_some());
         all.into_iter().map(|delivery| Self::of(db, delivery)).collect()
     }
 

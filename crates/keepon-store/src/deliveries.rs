@@ -118,7 +118,7 @@ impl Delivery {
     }
 
     pub fn is_unpushed(&self, tip: &Commit) -> bool {
-        (self.has_work || self.base.is_none()) && self.shared.as_ref() != Some(&tip.id)
+        self.has_work && self.shared.as_ref() != Some(&tip.id)
     }
 
     /// Whether its pull request is missing, or lacks a word on what has landed.

@@ -11,12 +11,14 @@ use keepon_store::{Halt, JobKind, NewJob, Owner, refuse};
 const KEYS: &str = "gh ";
 const DEADLINE: Duration = Duration::from_secs(120);
 const MOST_BYTES: usize = 64 << 20;
+const TOKENS: [&str; 4] = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
 /// They would colour the output, or put the requests into it.
 const UNSET: [&str; 4] = ["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"];
 
 /// `address` is the remote's. The forge is not asked anything yet.
 pub(super) async fn forge_at(commands: &Rc<Commands>, session: &str, address: &str) -> Result<Rc<dyn Forge>, Halt> {
     let (store, variable) = (&commands.store, |name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+    store.hide(TOKENS.into_iter().filter_map(variable));
     let repository = match variable("GH_REPO") {
         Some(name) => Repository::named(&name, variable("GH_HOST").as_deref()).ok_or(format!("GH_REPO is {name:?}")),
         None => Repository::of_remote(address)

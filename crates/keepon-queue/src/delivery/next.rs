@@ -63,7 +63,7 @@ fn to_the_remote(Facts { delivery, tip, .. }: Facts) -> Option<Due> {
     let is_unpushed = delivery.is_unpushed(tip);
     let errand = match delivery.intake {
         Intake::Done if is_unpushed => Errand::Push { commit: tip.id.clone() },
-        Intake::FetchDue { .. } if is_unpushed || !delivery.is_over() => Errand::Fetch,
+        Intake::FetchDue { hold_until } if hold_until > 0 || is_unpushed || !delivery.is_over() => Errand::Fetch,
         _ => return None,
     };
     let (at, failures) = standing(delivery.push_trouble.as_ref(), tip);
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_failing_push_waits_longer_each_time_and_stops_holding_the_run() {
-        let (mut delivery, mut seen) = (Delivery::default(), Vec::new());
+        let (mut delivery, mut seen) = (Delivery { has_work: true, ..Delivery::default() }, Vec::new());
         for _ in 0..40 {
             delivery.push_trouble = Some(retry(delivery.push_trouble.as_ref(), &commit("a"), String::new(), 0));
             seen.extend(due(&delivery, "a", 0).into_iter().map(|(_, at, is_awaited)| (at, is_awaited)));
@@ -164,7 +164,7 @@ mod tests {
     #[test]
     fn nothing_is_pushed_before_the_merge_has_passed() {
         let intake = Intake::Merged { theirs: commit("t"), merge: commit("m") };
-        assert_eq!(due(&Delivery { intake: intake.clone(), ..Delivery::default() }, "a", 0), []);
+        assert_eq!(due(&Delivery { intake: intake.clone(), has_work: true, ..Delivery::default() }, "a", 0), []);
         for known in [Known::Nothing, Known::Running, Known::Doubtful, Known::Failed] {
             assert!(!matches!(taking(&intake, Some(known)), Some(Taking::TakeIn { .. })));
         }

@@ -97,6 +97,8 @@ impl Pulls<'_> {
             delivery.has_work = self.unmerged(tx, delivery)?.iter().any(|(task, _)| task.commit.is_some());
         }
         if pull.state != PullState::Open {
+            // Its branch may have been deleted with it.
+            delivery.push_trouble = None;
             follow_ups::cancel_open_ones(tx, delivery, &text)?;
         }
         tx.note(&tx.lead(&delivery.session)?, text)

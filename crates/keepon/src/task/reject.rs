@@ -59,12 +59,19 @@ fn revert(
     let repo = keepon_git::repo(&place.project, own.as_deref())?;
     let message = revert_message(&task.subject, commit, note);
     let is_pushed = store.delivery(&repo.branch)?.is_some();
-    land(place, &repo, task, &reverse, if is_pushed { keepon_forge::inert(&message) } else { message })?;
+    land(place, store, &repo, task, &reverse, if is_pushed { keepon_forge::inert(&message) } else { message })?;
     let diff = Some(history.patch(&work)?).filter(|diff| diff.len() <= LONGEST_DIFF);
     Ok(Some(Reverted { commit: commit.into(), diff }))
 }
 
-fn land(place: &Place, repo: &Repo, task: &Task, reverse: &Work, message: String) -> Result<(), Failure> {
+fn land(
+    place: &Place,
+    store: &Store,
+    repo: &Repo,
+    task: &Task,
+    reverse: &Work,
+    message: String,
+) -> Result<(), Failure> {
     let (scratch, branch) = (place.folders()?.data, &repo.branch);
     std::fs::create_dir_all(&scratch).map_err(Failure::file("make", &scratch))?;
     let refuse = |why: String| {
@@ -95,8 +102,11 @@ fn land(place: &Place, repo: &Repo, task: &Task, reverse: &Work, message: String
         };
         let work = Some(reverse.clone());
         let run = vec![Passed { task: task.id.clone(), commit: commit.clone(), work, branch: task_branch(&task.id) }];
-        match keepon_git::run(repo, Land { from: Some(tip.id), run })?.answer {
+        let AtTip { tip, answer } = keepon_git::run(repo, Land { from: Some(tip.id), run })?;
+        match answer {
             Landed::Yes { .. } => {
+                // So that a host which pushes the branch sees it.
+                store.write(|tx| tx.set_tip(branch, &tip))?;
                 out::note(format!("Reverted on {branch} by {commit:.10}. No check has run on that commit."));
                 return Ok(());
             }

@@ -7,6 +7,7 @@ mod board;
 mod commands;
 mod compaction;
 mod crash;
+mod delivery;
 mod demo;
 mod disasters;
 mod extend;
