@@ -55,7 +55,7 @@ pub(crate) enum Taking {
 }
 
 /// The next errand to the remote, and the next to the forge.
-pub(crate) fn errands(facts: Facts) -> impl Iterator<Item = Due> {
+pub(crate) fn errands(facts: Facts) -> impl Iterator<Item = Due> + use<> {
     [to_the_remote(facts), to_the_forge(facts)].into_iter().flatten()
 }
 

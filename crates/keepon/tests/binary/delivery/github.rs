@@ -58,7 +58,7 @@ impl GitHub {
             assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "`gh` is not installed");
             let test = std::thread::current().name().unwrap_or("a test").to_owned();
             // Straight to the stream, since the test runner hides what a passing test prints.
-            writeln!(io::stderr(), "{test} was skipped, as `gh` is not installed").unwrap();
+            io::stderr().write_all(format!("{test} was skipped, as `gh` is not installed\n").as_bytes()).unwrap();
             return None;
         }
         // A socket's path must be short.
