@@ -4,9 +4,11 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
-    #[error("`gh` could not be started ({0}); install GitHub's command line, and run `gh auth login`")]
+    #[error("`gh` could not be started: {0}")]
     NoProgram(String),
-    #[error("`gh` is not signed in to {host}; run `gh auth login --hostname {host}`, or set GH_TOKEN")]
+    #[error(
+        "`gh` is not signed in to {host}; run `gh auth login --hostname {host}`, or give it a token as `gh help environment` says"
+    )]
     SignedOut { host: String },
     /// Nothing may be asked for this long.
     #[error("the forge's rate limit is reached, for {wait_s} s")]

@@ -10,7 +10,7 @@ use keepon_text::shorten;
 
 use crate::team::{Attendance, Team};
 
-const MOST_BYTES: usize = 200_000;
+const MOST_BYTES: usize = 80_000;
 
 /// What a host remembers from one look to the next.
 pub struct IssueWatch {
@@ -99,7 +99,7 @@ impl IssueWatch {
 fn task(id: &str, Issue { number, url, text, .. }: &Issue) -> NewTask {
     let title: String = text.title.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400).collect();
     let subject = if title.trim().is_empty() { format!("Issue {number}") } else { title };
-    let body = shorten(&quoted(&text.body), MOST_BYTES);
+    let body = quoted(&shorten(&text.body, MOST_BYTES));
     let description =
         if body.is_empty() { format!("This is {url}.") } else { format!("This is {url}. {AS_DATA}\n\n{body}") };
     NewTask { id: Some(id.into()), subject, description, ..NewTask::default() }

@@ -68,11 +68,11 @@ pub(super) fn changes_requested(tx: &Tx, delivery: &mut Delivery, pull: &Pull, r
     }
     let comments = request.comments.iter().map(|comment| {
         let place = comment.place.as_ref().map(|place| format!(" on {place}")).unwrap_or_default();
-        format!("\n\n{}", quoted(&format!("{}{place}:\n{}", comment.author, comment.text)))
+        format!("{}{place}:\n{}", comment.author, comment.text)
     });
+    let comments = quoted(&shorten(&comments.collect::<Vec<_>>().join("\n\n"), 3 * MOST_BYTES));
     let subject = format!("Make the changes that {name} asked for in pull request {}", pull.number);
-    let description =
-        format!("{what} on {}. {AS_DATA}{}", pull.url, shorten(&comments.collect::<String>(), 4 * MOST_BYTES));
+    let description = format!("{what} on {}. {AS_DATA}\n\n{comments}", pull.url);
     respond(tx, delivery, pull, complaint, &what, NewTask { subject, description, ..NewTask::default() })
 }
 
