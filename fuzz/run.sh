@@ -15,7 +15,7 @@ declare -A tests=(
     [streams]="keepon-model/src/tests/streams.rs keepon-model/src/tests/faults.rs keepon-script/src/render.rs"
     [rules]="keepon-guard/src/tests.rs keepon-guard/src/cases/*.txt"
     [front_matter]="keepon-skills/src/tests.rs"
-    [imports]="keepon/src/import/tests.rs"
+    [imports]="keepon-backlog/src/tests/*.rs"
 )
 streams=(
     'data: @\n\ndata: {"type":"message_stop"}'

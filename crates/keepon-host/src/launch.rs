@@ -22,6 +22,7 @@ use crate::error::Error;
 use crate::host::Host;
 use crate::live::{LiveOutput, Watcher};
 use crate::place::Place;
+use crate::poster::Poster;
 use crate::prompt::Prompter;
 use crate::surroundings::HostSurroundings;
 
@@ -76,6 +77,7 @@ pub struct Launched {
     pub first_event: i64,
     pub warnings: Vec<String>,
     host: Host,
+    poster: Option<Poster>,
     servers: Rc<Servers>,
     bell: Bell,
     lock: HostLock,
@@ -131,12 +133,13 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         prompter: Prompter::new(Rc::clone(&roles.library), servers.instructions(), place.env.config_dir()?),
         models: Rc::clone(&roles.models),
         live: LiveOutput::new(Rc::clone(&store), watcher),
-        team,
+        team: Rc::clone(&team),
     };
     match Host::new(surroundings, place, provider, seed).await {
         Ok(host) => {
-            let (Opened { session, lock, .. }, warnings) = (opened, [warnings, mcp_warnings, failures].concat());
-            Ok(Launched { store, settings, session, first_event, warnings, host, servers, bell, lock })
+            let (Opened { session, lock, .. }, mut warnings) = (opened, [warnings, mcp_warnings, failures].concat());
+            let poster = Poster::if_asked_for(&team, place, first_event, &mut warnings)?;
+            Ok(Launched { store, settings, session, first_event, warnings, host, poster, servers, bell, lock })
         }
         Err(Halt::Store(keepon_store::Error::Refused(why))) => {
             opened.undo(&store, &why)?;
@@ -313,17 +316,19 @@ impl Opened {
 impl Launched {
     /// Hosts the session until it ends or `stop` resolves.
     pub async fn run(self, stop: impl Future<Output = Ending>) -> Ending {
-        let Self { host, servers, bell, lock, .. } = self;
+        let Self { host, poster, servers, bell, lock, .. } = self;
         let nudges = relay(&bell, host.doorbell());
         let deaf = async {
             let error = nudges.await.err().map(|error| error.to_string()).unwrap_or_default();
             Ending::new(Exit::Failed, format!("cannot listen for other keepon commands: {error}"))
         };
-        let ending = host
-            .run(async {
-                tokio::select! { ending = stop => ending, ending = deaf => ending }
-            })
-            .await;
+        let hosting = host.run(async {
+            tokio::select! { ending = stop => ending, ending = deaf => ending }
+        });
+        let ending = match poster {
+            Some(poster) => poster.beside(hosting).await,
+            None => hosting.await,
+        };
         servers.shutdown().await;
         drop(lock);
         ending

@@ -12,6 +12,7 @@ mod mirror;
 mod notifications;
 mod opening;
 mod place;
+mod poster;
 mod prompt;
 mod restate;
 mod run_check;

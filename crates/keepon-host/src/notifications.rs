@@ -6,7 +6,7 @@ use keepon_team::{Attendance, Team};
 use keepon_tools::HookRun;
 
 /// The notification's type, which matchers match, and its message.
-fn notification(team: &Team, logged: &Logged) -> Option<(&'static str, String)> {
+pub(crate) fn notification(team: &Team, logged: &Logged) -> Option<(&'static str, String)> {
     Some(match &logged.event {
         Event::Approval { id, summary, verdict: Verdict::Pending, .. } => (
             "permission_prompt",

@@ -69,6 +69,7 @@ fn check_names(settings: &Settings) -> Result<(), String> {
             Header::new(name, value, true).map_err(|problem| at("headers", format!("is wrong: {problem}")))?;
         }
     }
+    settings.notify.check()?;
     match settings.models.keys().find(|name| !name.contains('/')) {
         Some(name) => Err(format!("`models.{name}` names no provider; write \"PROVIDER/{name}\"")),
         None => Ok(()),

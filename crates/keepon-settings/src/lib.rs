@@ -12,6 +12,7 @@ mod layer;
 mod load;
 mod mode;
 mod naming;
+mod notify;
 mod plugins;
 mod project;
 mod resolve;
@@ -31,6 +32,7 @@ pub use error::Error;
 pub use layer::{RuleKind, RuleText};
 pub use load::{Extras, Loaded, load, load_with, roster};
 pub use mode::Mode;
+pub use notify::Notify;
 pub use plugins::Plugin;
 pub use project::ProjectFiles;
 pub use settings::{

@@ -45,6 +45,7 @@ impl Settings {
         let own = self.providers.values().flat_map(|provider| {
             provider.headers.values().flat_map(|value| named_in(value)).chain(provider.api_key_env.as_deref())
         });
+        let own = own.chain(self.notify.variable());
         let aws = AWS_KEYS.into_iter().filter(|_| self.uses_bedrock());
         let all: BTreeSet<_> = builtin_keys().chain(aws).map(String::from).chain(own.map(String::from)).collect();
         all.into_iter().collect()
@@ -54,7 +55,8 @@ impl Settings {
     pub fn written_secrets(&self) -> impl Iterator<Item = &str> {
         let headers = self.providers.values().flat_map(|provider| provider.headers.values());
         let keys = self.ambient.variables.iter().filter(|(name, _)| holds_a_key(name)).map(|(_, value)| value);
-        headers.filter(|value| named_in(value).next().is_none()).chain(keys).map(|secret| secret.trim())
+        let written = headers.filter(|value| named_in(value).next().is_none()).chain(keys);
+        written.map(|secret| secret.trim()).chain(self.notify.written())
     }
 }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Ambient, Mode};
+use crate::{Ambient, Mode, Notify};
 
 /// About 31 years: far from where a duration or a timestamp overflows.
 const MAX_SECONDS: u64 = 1_000_000_000;
@@ -39,6 +39,7 @@ pub struct Settings {
     pub agents: Vec<Member>,
     pub team: Team,
     pub permissions: Permissions,
+    pub notify: Notify,
     /// Hooks in Claude Code's format, by event.
     pub hooks: Map<String, Value>,
     /// Variables for commands, hooks and MCP servers.
@@ -87,6 +88,7 @@ impl Default for Settings {
             agents: Vec::new(),
             team: Team::default(),
             permissions: Permissions::default(),
+            notify: Notify::default(),
             hooks: Map::new(),
             env: BTreeMap::new(),
             ambient: Ambient::default(),

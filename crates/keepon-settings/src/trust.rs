@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::claude::Access;
 use crate::error::printable;
 use crate::variables::{holds_a_key, named_in};
-use crate::{Mode, Permissions};
+use crate::{Mode, Notify, Permissions};
 
 /// Between the digests that are stored together.
 const JOINT: &str = "+";
@@ -72,6 +72,11 @@ impl Gate {
                 *value = value.as_str().map_or(Value::Null, masked_header);
             }
             self.parts.note(file, "providers", format!("send prompts and a key to the provider {name}"), provider);
+        }
+        if let Some(url) = take_entries(&mut rest, "notify").remove("url") {
+            let destination = Notify { url: url.as_str().map(String::from) }.destination();
+            let what = format!("post notifications to {}", destination.as_deref().unwrap_or("nowhere"));
+            self.parts.note(file, "notify", what, masked(&url.to_string()).into());
         }
         let Some(Value::Object(permissions)) = rest.get_mut("permissions") else { return rest };
         permissions.retain(|key, value| {

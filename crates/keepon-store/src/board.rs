@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rusqlite::{Params, Row};
 use serde::{Deserialize, Serialize};
 
-pub use self::planning::{MAX_TASKS, NewTask, TaskEdit};
+pub use self::planning::{MAX_SUBJECT_BYTES, MAX_TASKS, MAX_TEXT_BYTES, NewTask, TaskEdit};
 pub use self::progress::Claimant;
 use crate::column::{Json, json};
 use crate::{Agent, AgentId, Db, Event, Result, Tx, refuse};

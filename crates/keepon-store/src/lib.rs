@@ -36,7 +36,7 @@ mod verdicts;
 pub use agents::{Agent, AgentId, Kind, LEAD, NewAgent, Phase, Profile, Source, Standing, State, Trouble};
 pub use approvals::{Approval, ApprovalKind, Verdict};
 pub use bell::{Bell, Listener};
-pub use board::{Claimant, Ended, MAX_TASKS, NewTask, Status, Task, TaskEdit};
+pub use board::{Claimant, Ended, MAX_SUBJECT_BYTES, MAX_TASKS, MAX_TEXT_BYTES, NewTask, Status, Task, TaskEdit};
 pub use calls::{CallId, Output, PendingCall};
 pub use clock::{Clock, Millis, SystemClock, millis};
 pub use error::{Error, Result};

@@ -127,6 +127,12 @@ impl Store {
         observers.iter().for_each(|observer| observer(change));
         Ok(value)
     }
+
+    /// Gives what `work` would, and keeps nothing of what it does.
+    pub fn rehearse<T, E: From<Error>>(&self, work: impl FnOnce(&Tx) -> Result<T, E>) -> Result<T, E> {
+        self.run("BEGIN IMMEDIATE", [])?;
+        work(&Tx { store: self, now: self.now(), change: Cell::default() })
+    }
 }
 
 fn connect(path: &Path) -> Result<Connection> {

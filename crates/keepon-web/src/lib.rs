@@ -1,9 +1,10 @@
-//! Fetching a web page as Markdown.
+//! Fetching a web page as Markdown, and posting a notification.
 
 mod body;
 mod markdown;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use reqwest::{Response, StatusCode, Url, redirect};
 use tokio::sync::oneshot;
 
 use body::Body;
+pub use webhook::Webhook;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_BYTES: usize = 5_000_000;

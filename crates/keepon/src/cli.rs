@@ -19,7 +19,7 @@ use keepon_host::Place;
 
 pub use self::groups::{CronCommand, JobCommand, McpCommand, NewCron};
 pub use self::run::{RunArgs, RunFlags};
-pub use self::task::{Done, Fields, Noted, OneTask, TaskCommand};
+pub use self::task::{Done, Fields, Import, Noted, OneTask, TaskCommand};
 use crate::demo::DemoArgs;
 use crate::failure::Failure;
 

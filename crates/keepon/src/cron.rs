@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use keepon_backlog::ImportedSchedule;
 use keepon_cron::Cron;
 use keepon_host::Place;
 use keepon_store::{Clock, NewSchedule, Schedule, Store, SystemClock, Tx};
 
 use crate::cli::{CronCommand, Format, NewCron};
 use crate::failure::Failure;
-use crate::import::{self, ImportedSchedule};
 use crate::{hosting, input, out};
 
 const MAX_MIB: u64 = 64;
@@ -111,7 +111,7 @@ fn list(store: &Store, format: Format) -> Result<(), Failure> {
 
 fn import(store: &Store, path: &Path) -> Result<(), Failure> {
     let wrong = |problem| Failure::failed(format!("{}: {problem}. Nothing was imported", input::name(path)));
-    let found = import::schedules(&input::read(path, MAX_MIB)?).map_err(wrong)?;
+    let found = keepon_backlog::schedules(&input::read(path, MAX_MIB)?).map_err(wrong)?;
     let added = store.write(|tx| add_new(tx, &found)).map_err(|error| wrong(error.to_string()))?;
     note_if_usual_file(store, path)?;
     let kept = if added < found.len() { format!("; {} there already", found.len() - added) } else { String::new() };
@@ -152,7 +152,7 @@ fn add_new(tx: &Tx, found: &[ImportedSchedule]) -> keepon_store::Result<usize> {
 
 fn export(store: &Store, path: Option<&Path>) -> Result<(), Failure> {
     let mut schedules = store.schedules(None)?;
-    schedules.sort_by(|left, right| import::natural_order(&left.id, &right.id));
+    schedules.sort_by(|left, right| keepon_backlog::natural_order(&left.id, &right.id));
     let Some(path) = path else { return out::json(&schedules) };
     let text = serde_json::to_string_pretty(&schedules).map_err(Failure::failed)?;
     std::fs::write(path, text + "\n").map_err(Failure::file("write", path))?;

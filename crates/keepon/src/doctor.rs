@@ -99,6 +99,11 @@ fn check_settings(found: &mut Findings, place: &Place, loaded: &Loaded) {
     found.warn("settings", &loaded.warnings);
 
     check_setup(found, place, loaded);
+    match settings.notify.url(&place.env).map(|_| settings.notify.destination()) {
+        Ok(Some(destination)) => found.add("notify", Verdict::Ok, format!("posts to {destination} (not tried)")),
+        Ok(None) => found.add("notify", Verdict::Ok, "no `notify.url`, so nothing is posted"),
+        Err(problem) => found.add("notify", Verdict::Warning, problem),
+    }
 
     found.check("model", check_model(place, settings, None));
     let of_agents = settings.agents.iter().filter_map(|agent| agent.model.as_ref());

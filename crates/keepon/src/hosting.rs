@@ -1,5 +1,6 @@
 //! Hosting a session: `run`, `serve` and the interactive view.
 
+mod detach;
 mod headless;
 mod interactive;
 mod printer;

@@ -10,7 +10,6 @@ mod gc;
 mod git_step;
 mod history;
 mod hosting;
-mod import;
 mod init;
 mod input;
 mod job;

@@ -2,8 +2,9 @@
 
 mod diff;
 mod done;
-mod files;
+mod export;
 mod graph;
+mod import;
 mod reject;
 mod show;
 
@@ -49,8 +50,8 @@ pub fn run(place: &Place, command: TaskCommand) -> Result<(), Failure> {
             reject::run(place, &store, &task.id, note.as_deref(), drop)?;
             changed(&store.task(&task.id)?, task.format)
         }
-        TaskCommand::Import { path } => files::import(&store, &path),
-        TaskCommand::Export { dir } => files::export(&store, &dir),
+        TaskCommand::Import(args) => import::run(&store, &args),
+        TaskCommand::Export { dir } => export::run(&store, &dir),
         TaskCommand::Graph { format: Format { json: true }, .. } => out::json(&graph::nodes(&store.tasks()?)),
         TaskCommand::Graph { mermaid: true, .. } => out::lines(graph::mermaid(&store.tasks()?)),
         TaskCommand::Graph { .. } => {

@@ -7,8 +7,8 @@ use crate::column::Json;
 use crate::{Agent, Error, News, Result, Stage, Tx, refuse};
 
 pub const MAX_TASKS: usize = 1_000_000;
-const MAX_SUBJECT_BYTES: usize = 2000;
-pub(super) const MAX_TEXT_BYTES: usize = 256 << 10;
+pub const MAX_SUBJECT_BYTES: usize = 2000;
+pub const MAX_TEXT_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NewTask {

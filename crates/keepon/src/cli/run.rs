@@ -57,6 +57,12 @@ pub struct RunFlags {
     /// What a question does when nobody is there: exit, wait or deny
     #[arg(long, value_name = "WHAT")]
     pub on_ask: Option<OnAsk>,
+    /// Check the settings, print the session's id and return; the host goes on with no terminal
+    #[arg(long)]
+    pub detach: bool,
+    /// This process is the host that `--detach` has started.
+    #[arg(long, hide = true, requires = "detach")]
+    pub detached_host: bool,
     /// Use the project's hooks, servers and permissions without `keepon trust`
     #[arg(long)]
     pub trust: bool,

@@ -83,12 +83,12 @@ pub enum TaskCommand {
         #[arg(long)]
         drop: bool,
     },
-    /// Add the tasks of a .tasks folder, a JSON array, JSON Lines or a taskboard.json
-    #[command(after_help = example!("keepon task import .tasks"))]
-    Import {
-        /// A file, a folder, or `-` for standard input
-        path: PathBuf,
-    },
+    /// Add the tasks of a checklist, GitHub issues, spec-kit, beads, Task Master, ralph or keepon's own JSON
+    #[command(after_help = example!(
+        "keepon task import TODO.md --dry-run",
+        "gh issue list --label night --json number,title,body,state | keepon task import -"
+    ))]
+    Import(Import),
     /// Write the board as a folder of one JSON file a task
     #[command(after_help = example!("keepon task export .tasks"))]
     Export {
@@ -123,6 +123,26 @@ pub struct Fields {
     /// Higher goes first; a new task has 0
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub priority: Option<i64>,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// A file, a folder of JSON files, or `-` for standard input
+    pub path: PathBuf,
+    /// Show the board that would result, and store nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// keepon, checklist, spec-kit, github, beads, task-master or ralph [default: by the content]
+    #[arg(long, value_name = "NAME")]
+    pub format: Option<keepon_backlog::Format>,
+    /// Put this before each id, to keep the list apart from another that has the same ids
+    #[arg(long, value_name = "TEXT")]
+    pub prefix: Option<String>,
+    /// Which of Task Master's lists to read [default: master]
+    #[arg(long, value_name = "NAME")]
+    pub tag: Option<String>,
+    #[command(flatten)]
+    pub output: Format,
 }
 
 #[derive(Args)]

@@ -12,6 +12,7 @@ use keepon_agent::Limits;
 use keepon_host::{Attendance, Backends, Place, Request, block_on, launch};
 use keepon_store::{Exit, Tx};
 
+use super::detach;
 use super::printer::Printing;
 use crate::cli::{RunArgs, RunFlags};
 use crate::failure::Failure;
@@ -23,6 +24,9 @@ const READERS_GRACE: Duration = Duration::from_secs(3);
 const MAX_PROMPT_MIB: u64 = 8;
 
 pub fn run(place: Place, RunArgs { prompt, flags }: RunArgs) -> Result<u8, Failure> {
+    if flags.detach && !flags.detached_host {
+        return detach::start_host(flags.json);
+    }
     let has_work = flags.continue_newest || flags.resume.is_some() || flags.team || flags.workers.is_some();
     let from_input = prompt.as_deref().map_or(!has_work && !io::stdin().is_terminal(), |prompt| prompt == "-");
     // Reading it unasked could hang an unattended run on a pipe that nobody closes.
@@ -41,6 +45,9 @@ pub fn run(place: Place, RunArgs { prompt, flags }: RunArgs) -> Result<u8, Failu
 }
 
 pub fn serve(place: Place, flags: RunFlags) -> Result<u8, Failure> {
+    if flags.detach && !flags.detached_host {
+        return detach::start_host(flags.json);
+    }
     block_on(host(&place, &flags, None, Attendance::Standing, |_, _| Ok(())))?
 }
 
@@ -88,6 +95,9 @@ async fn host(
         (Rc::clone(&launched.store), Rc::clone(&launched.settings), launched.session.clone());
     store.write(|tx| begin(tx, &session))?;
     let mut notes = std::mem::take(&mut launched.warnings);
+    if flags.detached_host {
+        detach::leave_terminal(&store, &session, &notes)?;
+    }
     if attendance == Attendance::Standing {
         notes.push(format!("serving session {session}; `keepon watch` shows it, and `keepon stop` ends it"));
     }

@@ -18,6 +18,9 @@ use crate::failure::Failure;
 use crate::out;
 
 pub fn interactive(place: Place, RunArgs { mut prompt, mut flags }: RunArgs) -> Result<u8, Failure> {
+    if flags.detach {
+        return Err(Failure::usage("the view needs its terminal; use `keepon run --detach`, and then `keepon watch`"));
+    }
     require_terminal()?;
     if flags.json {
         return Err(Failure::usage("--json is for `keepon run`; the interactive view draws a screen"));

@@ -21,14 +21,19 @@ pub fn list(store: &Store, ready: bool, status: Option<Status>, format: Format) 
         // Tasks that are filtered out can be prerequisites too.
         let others =
             if status == Some(Status::Pending) { store.tasks_with(Status::Completed, u32::MAX)? } else { vec![] };
-        let completed = completed(tasks.iter().chain(&others));
-        let row = |task: &Task| {
-            let (word, detail) = standing(task, &completed);
-            [task.id.clone(), word.into(), detail, task.subject.clone()]
-        };
-        out::table(["ID", "STATUS", "DETAIL", "SUBJECT"], tasks.iter().map(row))?;
+        table(&tasks, &others)?;
     }
     out::say(counts_in_words(&store.task_counts()?))
+}
+
+/// `others` are not shown, but may be prerequisites.
+pub fn table(tasks: &[Task], others: &[Task]) -> Result<(), Failure> {
+    let completed = completed(tasks.iter().chain(others));
+    let row = |task: &Task| {
+        let (word, detail) = standing(task, &completed);
+        [task.id.clone(), word.into(), detail, task.subject.clone()]
+    };
+    out::table(["ID", "STATUS", "DETAIL", "SUBJECT"], tasks.iter().map(row))
 }
 
 pub fn completed<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> HashSet<&'a str> {

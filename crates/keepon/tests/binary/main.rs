@@ -3,6 +3,8 @@
 // In a test, a panic is the report.
 #![allow(clippy::unwrap_used)]
 
+mod away;
+mod backlog;
 mod board;
 mod commands;
 mod compaction;

@@ -4,79 +4,57 @@ use std::fmt;
 
 use keepon_store::MAX_TASKS;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
-
-use crate::out::brief;
 
 const MAX_KEYS: usize = 10_000;
 
-pub struct Entry<'a>(Vec<(String, &'a RawValue)>);
+pub struct Entry<'a>(Vec<Field<'a>>);
 
-/// Gives `read` each object of a file that holds objects, arrays of them, or an array under one of `wrappers`.
-pub fn each_entry<T>(
-    text: &str,
-    wrappers: &[&str],
-    read: impl Fn(&Entry) -> Result<T, String>,
-) -> Result<Vec<T>, String> {
-    if text.trim().is_empty() {
-        return Err("it is empty".into());
-    }
-    let at = |value: &RawValue, problem: String| {
-        let before = &text.as_bytes()[..value.get().as_ptr().addr() - text.as_ptr().addr()];
-        format!("line {}: {problem}", before.iter().filter(|&&byte| byte == b'\n').count() + 1)
-    };
-    let mut all = Vec::new();
-    for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let value = value.map_err(|error| not_json(text, &error))?;
-        for item in members(value, wrappers).map_err(|problem| at(value, problem))? {
-            let found = Entry::of(item).and_then(|entry| read(&entry));
-            all.push(found.map_err(|problem| at(item, format!("entry {}: {problem}", all.len() + 1)))?);
-        }
-        if all.len() > MAX_TASKS {
-            return Err(format!("it has more than {MAX_TASKS} entries"));
-        }
-    }
-    Ok(all)
-}
-
-/// The parser says "expected value" for most slips, so this adds what stands there.
-fn not_json(text: &str, error: &serde_json::Error) -> String {
-    let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let found = &line[line.floor_char_boundary(error.column().saturating_sub(1))..];
-    let cause = match found.chars().next() {
-        _ if error.is_eof() => "the file is cut short".into(),
-        Some('/' | '#') => "JSON has no comments".into(),
-        Some('`') => "remove the Markdown fence".into(),
-        Some(']' | '}') => "look for a comma after the last item, or a bracket too many".into(),
-        _ => format!("it reads `{}`", brief(found, 30)),
-    };
-    format!("not valid JSON: {error}; {cause}")
-}
-
-fn members<'a>(value: &'a RawValue, wrappers: &[&str]) -> Result<Vec<&'a RawValue>, String> {
-    if is_array(value) {
-        return items(value);
-    }
-    let entry = Entry::of(value)?;
-    // An entry of its own may have such a key too, for its parts.
-    let is_entry = ["subject", "prompt"].iter().any(|key| entry.all(key).next().is_some());
-    match wrappers.iter().flat_map(|key| entry.all(key)).find(|list| is_array(list) && !is_entry) {
-        Some(list) => items(list),
-        None => Ok(vec![value]),
-    }
+struct Field<'a> {
+    name: String,
+    folded: String,
+    value: &'a RawValue,
 }
 
 impl<'a> Entry<'a> {
-    fn of(value: &'a RawValue) -> Result<Self, String> {
+    pub fn of(value: &'a RawValue) -> Result<Self, String> {
         if !value.get().starts_with('{') {
             return Err(format!("expected an object in braces, and found {}", brief(value.get(), 40)));
         }
         serde_json::from_str(value.get()).map_err(|error| error.to_string())
     }
 
-    fn all(&self, key: &str) -> impl Iterator<Item = &'a RawValue> {
+    pub fn all(&self, key: &str) -> impl Iterator<Item = &'a RawValue> {
         let key = fold(key);
-        self.0.iter().filter(move |(name, value)| *name == key && value.get() != "null").map(|field| field.1)
+        self.0.iter().filter(move |field| field.folded == key && field.value.get() != "null").map(|field| field.value)
+    }
+
+    /// Whether it has a field that one of the words of `keys` names.
+    pub fn has(&self, keys: &str) -> bool {
+        keys.split_whitespace().any(|key| self.all(key).next().is_some())
+    }
+
+    /// The fields that hold something and are not among the words of `known`, which are written folded.
+    pub fn others(&self, known: &str) -> impl Iterator<Item = (&str, &'a RawValue)> {
+        let is_filled = |value: &RawValue| {
+            !matches!(value.get(), "null" | "false" | "0")
+                && value.get().contains(|c: char| !c.is_whitespace() && !"\"[]{}".contains(c))
+        };
+        let is_other = move |field: &Field| known.split_whitespace().all(|word| word != field.folded);
+        let fields = self.0.iter().filter(move |field| is_filled(field.value) && is_other(field));
+        fields.map(|field| (field.name.as_str(), field.value))
+    }
+
+    /// A field of any shape, as text to be read.
+    pub fn prose(&self, key: &str) -> Result<String, String> {
+        self.get(key)?.map_or(Ok(String::new()), |value| prose(key, value))
+    }
+
+    /// A list of objects. One object counts as a list of one.
+    pub fn entries(&self, key: &str) -> Result<Vec<Self>, String> {
+        let entries = self.values(key)?.into_iter().map(Self::of);
+        entries.collect::<Result<_, _>>().map_err(|problem| format!("`{key}`: {problem}"))
     }
 
     fn get(&self, key: &str) -> Result<Option<&'a RawValue>, String> {
@@ -112,13 +90,22 @@ impl<'a> Entry<'a> {
         self.get(key)?.map(parse).transpose()
     }
 
-    /// One value counts as a list of one.
     pub fn list(&self, key: &str) -> Result<Vec<String>, String> {
+        self.values(key)?.into_iter().map(|value| scalar(key, value)).collect()
+    }
+
+    /// A list of ids, without the space around them.
+    pub fn words(&self, key: &str) -> Result<Vec<String>, String> {
+        Ok(self.list(key)?.iter().map(|text| text.trim().to_owned()).filter(|word| !word.is_empty()).collect())
+    }
+
+    /// One value counts as a list of one.
+    pub fn values(&self, key: &str) -> Result<Vec<&'a RawValue>, String> {
         let values = match self.get(key)? {
             Some(list) if is_array(list) => items(list)?,
             one => Vec::from_iter(one),
         };
-        values.into_iter().filter(|value| value.get() != "null").map(|value| scalar(key, value)).collect()
+        Ok(values.into_iter().filter(|value| value.get() != "null").collect())
     }
 }
 
@@ -127,8 +114,37 @@ pub fn fold(name: &str) -> String {
     name.chars().filter(|c| !"_- ".contains(*c)).map(|c| c.to_ascii_lowercase()).collect()
 }
 
+/// `text` on one line, in at most `most` characters.
+pub fn brief(text: &str, most: usize) -> String {
+    let mut letters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let start: String = letters.by_ref().take(most).collect();
+    if letters.next().is_some() { start + "…" } else { start }
+}
+
+/// A list has a line for each item, and an object one for each field.
+pub fn prose(key: &str, value: &RawValue) -> Result<String, String> {
+    fn write(value: &Value) -> String {
+        let line = |start: &str, value| format!("{start}{}", write(value).replace('\n', "\n  "));
+        match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            Value::Array(items) => Vec::from_iter(items.iter().map(|item| line("- ", item))).join("\n"),
+            Value::Object(fields) => {
+                let is_block = |value: &Value| value.is_array() || value.is_object();
+                let field = |(name, value): (&String, &Value)| match is_block(value) {
+                    true => format!("{name}:\n  {}", write(value).replace('\n', "\n  ")),
+                    false => format!("{name}: {}", write(value)),
+                };
+                Vec::from_iter(fields.iter().map(field)).join("\n")
+            }
+            other => other.to_string(),
+        }
+    }
+    serde_json::from_str(value.get()).map(|value| write(&value)).map_err(|error| format!("`{key}`: {error}"))
+}
+
 /// A number keeps the digits that it was written with, however many.
-fn scalar(key: &str, value: &RawValue) -> Result<String, String> {
+pub fn scalar(key: &str, value: &RawValue) -> Result<String, String> {
     match value.get().as_bytes().first() {
         Some(b'"') => serde_json::from_str(value.get()).map_err(|_| wrong(key, "valid Unicode", value.get())),
         Some(b'-' | b'0'..=b'9') => Ok(whole(value.get()).into()),
@@ -145,11 +161,11 @@ fn wrong(key: &str, expected: &str, found: &str) -> String {
     format!("`{key}` must be {expected}, not {}", brief(found, 40))
 }
 
-fn is_array(value: &RawValue) -> bool {
+pub fn is_array(value: &RawValue) -> bool {
     value.get().starts_with('[')
 }
 
-fn items(array: &RawValue) -> Result<Vec<&RawValue>, String> {
+pub fn items(array: &RawValue) -> Result<Vec<&RawValue>, String> {
     serde_json::Deserializer::from_str(array.get()).deserialize_seq(Items).map_err(|error| error.to_string())
 }
 
@@ -191,7 +207,7 @@ impl<'a> Visitor<'a> for Fields {
             if fields.len() == MAX_KEYS {
                 return Err(A::Error::custom(format!("an object has more than {MAX_KEYS} keys")));
             }
-            fields.push((fold(&key), value));
+            fields.push(Field { folded: fold(&key), name: key, value });
         }
         Ok(Entry(fields))
     }

@@ -1,6 +1,9 @@
-//! The forms in which tasks and schedules arrive.
+//! The forms in which keepon's own tasks and schedules arrive.
 
-use super::*;
+use keepon_store::{NewTask, Status};
+
+use super::{error, tasks};
+use crate::{ImportedSchedule, natural_order, schedules};
 
 #[test]
 fn every_form_gives_the_same_tasks() {
@@ -12,8 +15,7 @@ fn every_form_gives_the_same_tasks() {
         "{\"id\":1,\"subject\":\"A\",\"status\":\"inProgress\",\"owner\":\"\",\"x\":{\"y\":[]},\"tasks\":[]}\r\n\r\n\
          {\"id\":\" 2 \",\"subject\":\"B\",\"blocked_by\":1,\"status\":null,\"needs\":null,\"priority\":\"0\"}\r\n",
     ] {
-        let found: Vec<_> = tasks(text).unwrap().into_iter().map(|found| found.task).collect();
-        assert_eq!(found, [one.clone(), two.clone()], "{text}");
+        assert_eq!(tasks(text), [one.clone(), two.clone()], "{text}");
     }
 }
 
@@ -35,7 +37,7 @@ fn an_error_names_the_place_and_the_cause() {
         (r#"{"subject":"A","Subject":"B"}"#, "`subject` is given twice"),
         (&deep, "`subject` must be text"),
     ] {
-        let error = tasks(text).unwrap_err();
+        let error = error(text);
         assert!(error.contains(expected), "{error}");
     }
 }
