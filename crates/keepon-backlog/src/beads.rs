@@ -53,7 +53,6 @@ pub fn read(list: &List, now: Timestamp) -> Result<Backlog, String> {
     let open: HashMap<String, &Bead> = (beads.iter().filter(|bead| bead.task.status != Status::Completed))
         .map(|bead| (name(&bead.task), bead))
         .collect();
-    let mut parents = HashSet::new();
     for bead in beads.iter().filter(|bead| bead.task.status != Status::Completed) {
         let id = name(&bead.task);
         let above = |bead: &Bead| open.get(bead.parent.as_ref()?).copied();
@@ -64,7 +63,7 @@ pub fn read(list: &List, now: Timestamp) -> Result<Backlog, String> {
             draft.derive_link(&name(&parent.task), &id)?;
         }
     }
-    parents.extend(beads.iter().filter_map(|bead| bead.parent.clone()));
+    let parents: HashSet<_> = beads.iter().filter_map(|bead| bead.parent.clone()).collect();
     let open: HashSet<String> = open.into_keys().collect();
     for Bead { mut task, put_off, is_marked_blocked, .. } in beads {
         let has_no_cause = is_marked_blocked && !task.blocked_by.iter().any(|blocker| open.contains(blocker));

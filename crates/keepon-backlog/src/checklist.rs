@@ -4,12 +4,13 @@ use keepon_store::NewTask;
 
 use crate::backlog::{Backlog, Format};
 use crate::draft::{Draft, labelled, paragraphs};
-use crate::outline::{Kind, Line, Outline, checkbox};
+use crate::outline::{Kind, Line, Outline, Point, checkbox};
 
 pub fn read(lines: &[Line]) -> Result<Backlog, String> {
-    let outline = Outline::of(lines, |line, is_under| matches!(line.kind, Kind::Checkbox(_)) && !is_under);
+    let mut outline = Outline::of(lines, |line, is_under| matches!(line.kind, Kind::Checkbox(_)) && !is_under);
     let (mut draft, counts) = (Draft::default(), outline.counts());
-    for point in &outline.points {
+    let wrapped = Vec::from_iter(outline.points.iter_mut().map(Point::take_wrapped));
+    for (point, wrapped) in outline.points.iter().zip(wrapped) {
         let Kind::Checkbox(mark) = point.head.kind else { continue };
         if point.head.text.is_empty() {
             draft.remarks.add("Left out, as checkboxes with no words", format!("line {}", point.head.number));
@@ -20,7 +21,11 @@ pub fn read(lines: &[Line]) -> Result<Backlog, String> {
         let mut headings = Vec::from_iter(apart.filter_map(|place| Some(outline.sections[place].heading?.text)));
         headings.reverse();
         let description = paragraphs([point.text(), labelled("Listed under", &headings.join(" > "))]);
-        point.add(&mut draft, NewTask { subject: point.head.text.into(), description, ..NewTask::default() }, mark)?;
+        point.add(
+            &mut draft,
+            NewTask { subject: point.head.text.to_owned() + &wrapped, description, ..NewTask::default() },
+            mark,
+        )?;
     }
     for section in &outline.sections {
         let has_words = |line: &Line| line.kind != Kind::Blank;

@@ -13,6 +13,9 @@ use regex::Regex;
 use crate::draft::Draft;
 use crate::entry::brief;
 
+/// A shorter line was ended on purpose.
+const SHORTEST_WRAPPED: usize = 50;
+
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is a constant, and tested")
 }
@@ -186,6 +189,16 @@ impl Point<'_> {
         }
     }
 
+    /// The rest of a sentence that an editor has wrapped, which is then no longer among the lines under it.
+    pub fn take_wrapped(&mut self) -> String {
+        let goes_on = |(line, next): &(&Line, &Line)| {
+            let is_cut = line.text.len() >= SHORTEST_WRAPPED && !line.text.ends_with(['.', '!', '?', ':']);
+            is_cut && next.kind == Kind::Text && next.text.starts_with(|c: char| c.is_lowercase() || "(`".contains(c))
+        };
+        let count = [&self.head].into_iter().chain(&self.body).zip(&self.body).take_while(goes_on).count();
+        self.body.drain(..count).flat_map(|line| [" ", line.text]).collect()
+    }
+
     /// The lines under it, moved to the margin. Each step of indentation is two spaces, but in code.
     pub fn text(&self) -> String {
         let (mut steps, mut margin) = (Vec::<usize>::new(), 0);
@@ -211,7 +224,7 @@ impl Point<'_> {
 
     /// Adds `task` with the status that `mark` stands for.
     pub fn add(&self, draft: &mut Draft, mut task: NewTask, mark: char) -> Result<(), String> {
-        let is_struck = task.subject.len() > 4 && task.subject.starts_with("~~") && task.subject.ends_with("~~");
+        let is_struck = task.subject.len() > 2 && task.subject.starts_with('~') && task.subject.ends_with('~');
         match mark {
             _ if is_ticked(mark) => task.status = Status::Completed,
             _ if mark == '-' || is_struck => task.status = Status::Cancelled,

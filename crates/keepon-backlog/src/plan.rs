@@ -98,6 +98,9 @@ fn compare(format: Format, pairs: &[(&NewTask, OnBoard)], remarks: &mut Remarks)
         if task.status == Status::Completed && twin.status == Status::Pending {
             remarks.add("Left pending on the board, though the list has them as done", twin.id);
         }
+        if task.status == Status::Pending && twin.status == Status::Completed {
+            remarks.add("Left completed on the board, though the list has them as open", twin.id);
+        }
     }
     Ok(())
 }

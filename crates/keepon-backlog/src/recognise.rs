@@ -6,7 +6,7 @@ use crate::backlog::{Backlog, Format};
 use crate::draft::UNREAD_FIELDS;
 use crate::entry::{Entry, brief};
 use crate::list::List;
-use crate::outline::{self, Kind};
+use crate::outline::{self, Kind, Line};
 use crate::{beads, checklist, github, native, ralph, spec_kit, task_master};
 
 /// What stands around a list, and says nothing of the work.
@@ -52,10 +52,11 @@ const UNKNOWN: &str = "it is not JSON, and has no line such as `- [ ] What to do
 fn markdown(text: &str, format: Option<Format>) -> Result<Option<Backlog>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = outline::lines(&text);
+    let is_task = |line: &Line| matches!(line.kind, Kind::Checkbox(_)) && !line.text.is_empty();
     match format {
         Some(Format::SpecKit) => spec_kit::read(&lines).map(Some),
         None if spec_kit::fits(&lines) => spec_kit::read(&lines).map(Some),
-        _ if lines.iter().any(|line| matches!(line.kind, Kind::Checkbox(_))) => checklist::read(&lines).map(Some),
+        _ if lines.iter().any(is_task) => checklist::read(&lines).map(Some),
         _ => Ok(None),
     }
 }
@@ -82,21 +83,22 @@ fn json(list: &List, options: Options) -> Result<Backlog, String> {
     Ok(backlog)
 }
 
+/// keepon's own format takes `title` too and passes over other keys, so a field that another tool lacks speaks for it.
 fn format_of(list: &List) -> Format {
     let sample = list.sample();
     let any_has = |keys| sample.iter().any(|entry| entry.has(keys));
-    let is_issue = |entry: &Entry| entry.has("number") || entry.has("body state") && !entry.has("id description");
-    if any_has("subject") {
-        Format::Keepon
-    } else if any_has("passes") || list.wrappers.iter().any(|wrapper| wrapper.has("userStories stories")) {
-        Format::Ralph
-    } else if any_has("issue_type") || sample.iter().any(beads::is_record) {
-        if any_has("number") { Format::GitHub } else { Format::Beads }
-    } else if any_has("details testStrategy subtasks") || sample.iter().any(task_master::has_tags) {
-        if any_has("needs check") { Format::Keepon } else { Format::TaskMaster }
-    } else if sample.iter().any(is_issue) && !any_has("needs check status") {
-        Format::GitHub
-    } else {
-        Format::Keepon
+    let all_have_ids = sample.iter().all(|entry| entry.has("id") || beads::is_record(entry));
+    let are_issues = any_has("number") || any_has("body state") && !any_has("id");
+    match () {
+        () if any_has("subject") => Format::Keepon,
+        () if list.wrappers.iter().any(|wrapper| wrapper.has("userStories stories")) => Format::Ralph,
+        () if any_has("needs check") => Format::Keepon,
+        () if any_has("passes") => Format::Ralph,
+        () if are_issues && !any_has("description status dependencies dependsOn priority") => Format::GitHub,
+        () if sample.iter().any(task_master::has_tags) => Format::TaskMaster,
+        () if !all_have_ids || any_has("dependsOn") => Format::Keepon,
+        () if any_has("issue_type") || sample.iter().any(beads::is_record) => Format::Beads,
+        () if any_has("details testStrategy subtasks") && !any_has("blockedBy owner") => Format::TaskMaster,
+        () => Format::Keepon,
     }
 }

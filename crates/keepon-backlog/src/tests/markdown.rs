@@ -60,6 +60,15 @@ fn code_under_a_task_keeps_its_shape_and_a_long_line_its_words() {
 }
 
 #[test]
+fn a_wrapped_sentence_is_one_subject() {
+    let start = "Move the parser of the settings files into a crate of its own, so that";
+    let found =
+        tasks(&format!("- [ ] {start}\n      the view can use it.\n      Keep the API.\n- [ ] Short\n  in a.rs"));
+    assert_eq!(found[0].subject, format!("{start} the view can use it."));
+    assert_eq!([&found[0].description, &found[1].description], ["Keep the API.", "in a.rs"]);
+}
+
+#[test]
 fn text_with_no_tasks_says_what_is_expected() {
     assert!(error("# To do\n- one\n- two\n").contains("- [ ] What to do"));
     assert!(error("12\tOPEN\tA bug\t\t2030-01-01\n").contains("--json number,title,body,state"));

@@ -8,6 +8,9 @@ fn each_format_is_told_by_its_content() {
     for (text, format) in [
         (r#"[{"title":"A","dependencies":[]}]"#, Format::Keepon),
         (r#"{"subject":"A","number":3,"passes":true,"details":"x"}"#, Format::Keepon),
+        (r#"{"id":1,"title":"A","details":"x","blockedBy":[]}"#, Format::Keepon),
+        (r#"{"title":"A","subtasks":[]}"#, Format::Keepon),
+        (r#"{"number":3,"title":"A","description":"x"}"#, Format::Keepon),
         (r#"{"number":3,"title":"A"}"#, Format::GitHub),
         (r#"[{"body":"b","title":"A"}]"#, Format::GitHub),
         (r#"{"id":"a-1","title":"A","issue_type":"bug"}"#, Format::Beads),
