@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Fuzzes keepon's own parsers with libFuzzer, side by side. It needs Linux and a C++ compiler.
 #
-#   fuzz/run.sh [SECONDS [TARGET...]]     ten minutes and all four targets by default
+#   fuzz/run.sh [SECONDS [TARGET...]]     ten minutes and all targets by default
 #
 # Corpora, logs and failing inputs go to runs/ in the target folder. To replay an input, give it to the target's binary.
 # Keep what is found as a test in the crate that it concerns.
@@ -9,12 +9,13 @@ set -euo pipefail
 cd "$(dirname "$0")"
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]})) || targets=(streams rules front_matter imports)
+((${#targets[@]})) || targets=(streams rules front_matter imports acp)
 
 declare -A tests=(
     [streams]="keepon-model/src/tests/streams.rs keepon-model/src/tests/faults.rs keepon-script/src/render.rs"
     [rules]="keepon-guard/src/tests.rs keepon-guard/src/cases/*.txt"
     [front_matter]="keepon-skills/src/tests.rs"
+    [acp]="keepon-acp/src/wire.rs keepon-acp/src/diff.rs"
     [imports]="keepon/src/import/tests.rs"
 )
 streams=(

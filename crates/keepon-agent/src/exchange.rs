@@ -72,7 +72,7 @@ impl Step<'_> {
             let Some(pass) = self.unless_dismissed(self.admit(&model)).await?.transpose()? else {
                 return Ok(Exchanged::CalledOff);
             };
-            let outcome = self.send(messages.unwrap_or(&self.history.messages), &pass).await;
+            let outcome = self.send(messages, &pass).await;
             engine.gate.record(&model.name(), outcome.as_ref().is_err_and(|fault| fault.kind == FaultKind::Overloaded));
             let fault = match outcome {
                 Ok(reply) => {
@@ -254,19 +254,19 @@ impl Step<'_> {
         sleep(Duration::from_millis((until - self.engine.store.now()).clamp(1, 60_000) as u64)).await;
     }
 
-    async fn send(&self, messages: &[Message], pass: &Pass<'_>) -> Result<Reply, Fault> {
+    async fn send(&self, messages: Option<&[Message]>, pass: &Pass<'_>) -> Result<Reply, Fault> {
         let fetched = self.engine.provider.authorise(&self.model).await?;
         self.engine.hide(fetched.iter().map(String::as_str));
         let request = Request {
             model: &self.model,
             system: &self.history.system,
             tools: &self.history.tools,
-            messages,
+            messages: messages.unwrap_or(&self.history.messages),
             max_tokens: self.memo.budget(&self.model),
             cache_key: &format!("{}-{}", self.agent.session, self.agent.id),
             stall_timeout: Duration::from_secs_f64(self.engine.recovery.stall_timeout_s),
         };
-        self.around.live(&self.agent, Live::Sent);
+        self.around.live(&self.agent, Live::Sent { is_for_summary: messages.is_some() });
         let on_delta = |delta: keepon_model::Delta<'_>| {
             pass.answered();
             self.around.live(&self.agent, Live::Delta(delta));

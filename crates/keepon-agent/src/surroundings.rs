@@ -22,8 +22,10 @@ pub struct Terms {
 /// What is not stored, for whoever watches.
 #[derive(Clone, Copy, Debug)]
 pub enum Live<'a> {
-    /// A request is on its way.
-    Sent,
+    /// A request is on its way. The deltas of a summary are no part of the conversation.
+    Sent {
+        is_for_summary: bool,
+    },
     Delta(Delta<'a>),
 }
 

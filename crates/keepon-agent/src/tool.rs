@@ -21,6 +21,11 @@ pub trait Tool {
         None
     }
 
+    /// Whether its schema is somebody else's, so that its arguments must reach it as the model wrote them.
+    fn has_a_foreign_schema(&self) -> bool {
+        false
+    }
+
     /// Whether this agent gets the tool at all.
     fn offered_to(&self, _agent: &Agent) -> bool {
         true

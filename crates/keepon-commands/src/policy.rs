@@ -60,6 +60,7 @@ impl Policy {
     /// `store` is the project's folder in keepon's state.
     pub fn new(settings: Rc<Settings>, rules: Rules, env: Env, folders: Folders, store: &Path) -> Self {
         let own = [env.config_dir(), env.state_dir()].into_iter().flatten();
+        let own = own.chain(settings.given.iter().map(|file| file.path.clone()));
         let git = folders.project.git_dir.iter().flat_map(|git| [git.join("config"), git.join("hooks")]);
         let (protected, mut private, mut readable) = (own.chain(git).collect(), Vec::new(), Vec::new());
         if settings.permissions.strict {

@@ -27,6 +27,11 @@ pub fn encode(reader: impl Read) -> Result<Content, Cause> {
     Ok(Content::Image { media_type, base64: BASE64_STANDARD.encode(bytes) })
 }
 
+/// The media type of an image that is in base64 already, or why no provider would take it.
+pub fn media_type_of(base64: &str) -> Result<&'static str, String> {
+    check(&BASE64_STANDARD.decode(base64).map_err(|_| "it is not in base64")?)
+}
+
 fn check(bytes: &[u8]) -> Result<&'static str, String> {
     if bytes.len() > MAX_BYTES {
         return Err("it is over 3.75 MB (5 MB in base64)".to_owned());

@@ -23,6 +23,7 @@ pub use complete::complete_path;
 pub use disk::fingerprint;
 pub use error::{Cause, Error};
 pub use grep::{Query, grep};
+pub use image::media_type_of;
 pub use read::{Content, Read, read};
 pub use search::glob;
 pub use seen::Seen;

@@ -19,7 +19,7 @@ use crate::chores::{Chore, Chores, Ended};
 use crate::mirror::Mirror;
 use crate::place::Place;
 use crate::surroundings::HostSurroundings;
-use crate::{notifications, opening, run_check, run_review, upkeep, verdict};
+use crate::{harvest, notifications, opening, run_check, run_result, run_review, upkeep, verdict};
 
 /// Timers stop while a laptop sleeps, so the wall clock is looked at this often.
 const MINUTE: Duration = Duration::from_secs(60);
@@ -28,6 +28,8 @@ const MIRROR_DELAY: Duration = Duration::from_millis(400);
 const GIT_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a host that was told to stop waits for its `Notification` hooks.
 const HOOK_PATIENCE: Duration = Duration::from_secs(5);
+
+type RestListener = Box<dyn Fn(Option<&Ending>)>;
 
 /// Whoever makes one holds the session's lock.
 pub(crate) struct Host {
@@ -38,8 +40,9 @@ pub(crate) struct Host {
     mirror: Mirror,
     stirred: Rc<Notify>,
     /// An agent was stopped by a failure while a person watched, and goes on when the lead does.
-    stalled: bool,
+    stalled: Option<Ending>,
     mirror_failed: bool,
+    pub on_rest: Option<RestListener>,
 }
 
 impl Host {
@@ -74,11 +77,12 @@ impl Host {
             chores: Chores::default(),
             team,
             stirred,
-            stalled: false,
+            stalled: None,
             mirror_failed: false,
+            on_rest: None,
         };
         host.chore(Chore::Opening, async |team| opening::open(&team).await);
-        if flags.team {
+        if flags.team && !host.team.settings.given.as_ref().is_some_and(|file| file.has_agents) {
             let place = place.clone();
             host.chore(Chore::Roster, async move |team| Ok(follow_roster(&team, &place.env, place.files()).await?));
         }
@@ -212,7 +216,7 @@ impl Host {
             self.chore(Chore::Snapshot, async move |team| Ok(recorder.finish(&team.session).await?));
         }
         if team.attendance != Attendance::Headless {
-            return Ok(Ok(next));
+            return self.tell_of_rest(board_version).map(|()| Ok(next));
         }
         if !self.can_move(&session, &jobs)? {
             let ending = verdict::ending(&team, &session)?;
@@ -223,6 +227,8 @@ impl Host {
             }
             if ending.exit != Exit::Done {
                 return Ok(Err(ending));
+            } else if run_result::is_missing(store, &session)? {
+                self.chore(Chore::Check, async |team| run_result::remind(&team.store, &team.session));
             } else if run_check::is_due(store, &session)? && !run_review::has_a_reviewer(store, &session)? {
                 self.chore(Chore::Check, async |team| run_check::run(&team, &team.store.lead(&team.session)?).await);
             } else if run_review::is_due(store, &session)? {
@@ -232,6 +238,16 @@ impl Host {
             }
         }
         Ok(self.unless_halted(&session, next))
+    }
+
+    fn tell_of_rest(&self, board_version: i64) -> Result<()> {
+        let (Some(listener), store) = (&self.on_rest, &self.team.store) else { return Ok(()) };
+        if store.board_version()? != board_version {
+            self.stirred.notify_one();
+        } else if !self.chores.any_moves() && !store.queue_of(&self.team.session)?.iter().any(|row| row.stage.moves()) {
+            listener(self.stalled.as_ref());
+        }
+        Ok(())
     }
 
     /// Ends a run that was told to stop or is out of time, and else wakes by the time that it will be.
@@ -249,8 +265,8 @@ impl Host {
 
     fn start_chores(&mut self, session: &Session) -> Result<()> {
         let store = Rc::clone(&self.team.store);
-        if self.stalled && store.lead(&session.id)?.state == State::Working {
-            self.stalled = false;
+        if self.stalled.is_some() && store.lead(&session.id)?.state == State::Working {
+            self.stalled = None;
             store.write(|tx| opening::wake_stalled(tx, &session.id))?;
         }
         for id in store.working_agents(&session.id)? {
@@ -335,7 +351,7 @@ impl Host {
         match (ended, chore) {
             (Ended::Well, _) => Ok(()),
             (Ended::Halted(Halt::End(ending)), Chore::Agent(id)) if self.team.attendance == Attendance::Interactive => {
-                self.stalled = true;
+                self.stalled = Some(ending.clone());
                 Ok(store.write(|tx| {
                     tx.note(&tx.agent(id)?, format!("{}\nSend a message to try again.", ending.why))?;
                     tx.set_state(id, State::Waiting, Some("a message from you"))
@@ -408,9 +424,8 @@ impl Host {
         timeout(GIT_PATIENCE, team.commands.jobs.stop(&git)).await.unwrap_or(Ok(()))?;
         timeout(GIT_PATIENCE, self.surroundings.toolbox.recorder.finish(id)).await.unwrap_or(Ok(()))?;
         self.update_mirror()?;
-        let lead = store.lead(id)?;
-        let has_finished = lead.phase == keepon_store::Phase::Idle;
-        let text = if has_finished { keepon_agent::last_text(store, lead.id)? } else { String::new() };
-        Ok(store.write(|tx| tx.close_session(id, ending, &text))?)
+        let changed = timeout(GIT_PATIENCE, self.surroundings.toolbox.recorder.changed_files(id)).await;
+        let harvest = harvest::gather(store, id, ending, changed.unwrap_or(Ok(Default::default()))?)?;
+        Ok(store.write(|tx| tx.close_session(id, ending, harvest))?)
     }
 }

@@ -71,6 +71,7 @@ impl Backends {
 pub struct Launched {
     pub store: Rc<Store>,
     pub settings: Rc<Settings>,
+    pub roles: Rc<Roles>,
     pub session: String,
     /// The newest event from before this host.
     pub first_event: i64,
@@ -94,11 +95,13 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
     let Request { place, resume, flags: given, prompt, attendance, watcher } = request;
     let Backends { store, provider, executor, describes_folder, seed } = backends;
     let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, &resume, attendance)?);
-    let place = &place.of(earlier.as_ref())?;
+    let place = place.of(earlier.as_ref())?;
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given };
     let kept = earlier.as_ref().map(|session| session.flags.clone());
     let mut flags = own.over(kept.unwrap_or_else(|| Flags { branch: place.project.branch(), ..Flags::default() }));
     flags.tools = flags.tools.as_deref().map(keepon_names::flag_tool_names);
+    let place = &place.with_flags(&flags);
+    let submit_result = crate::run_result::tool(&flags).map_err(Error::Usage)?;
     let mut loaded = settings(place, &store, &mut flags)?;
     loaded.settings.start_with(flags.model.as_deref());
     let (configs, mcp_warnings) = place.mcp_servers(&loaded);
@@ -124,6 +127,7 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         cron_tools(attendance),
         keepon_team::team_tools(&team),
         keepon_tools::mcp_tools(&servers),
+        Vec::from_iter(submit_result),
     ];
     let surroundings = HostSurroundings {
         describes_folder,
@@ -136,7 +140,7 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
     match Host::new(surroundings, place, provider, seed).await {
         Ok(host) => {
             let (Opened { session, lock, .. }, warnings) = (opened, [warnings, mcp_warnings, failures].concat());
-            Ok(Launched { store, settings, session, first_event, warnings, host, servers, bell, lock })
+            Ok(Launched { store, settings, roles, session, first_event, warnings, host, servers, bell, lock })
         }
         Err(Halt::Store(keepon_store::Error::Refused(why))) => {
             opened.undo(&store, &why)?;
@@ -311,6 +315,12 @@ impl Opened {
 }
 
 impl Launched {
+    /// A host that a person attends calls this after each round that leaves nothing under way but background jobs,
+    /// with the failure that has stopped an agent, if one has.
+    pub fn on_rest(&mut self, listener: impl Fn(Option<&Ending>) + 'static) {
+        self.host.on_rest = Some(Box::new(listener));
+    }
+
     /// Hosts the session until it ends or `stop` resolves.
     pub async fn run(self, stop: impl Future<Output = Ending>) -> Ending {
         let Self { host, servers, bell, lock, .. } = self;

@@ -25,7 +25,7 @@ impl LiveOutput {
 
     pub fn show(&self, agent: &Agent, live: Live<'_>) {
         match live {
-            Live::Sent => {
+            Live::Sent { .. } => {
                 self.held.borrow_mut().retain(|(id, _), _| *id != agent.id);
                 (self.watcher)(agent, live);
             }

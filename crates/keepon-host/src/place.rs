@@ -8,8 +8,9 @@ use keepon_git::Project;
 use keepon_mcp::ServerConfig;
 use keepon_settings::{Env, Extras, Loaded, MANAGED_FOLDER, ProjectFiles, Trust};
 use keepon_skills::{Library, Sources};
-use keepon_store::{Session, Store, SystemClock};
+use keepon_store::{Flags, Session, Store, SystemClock};
 use keepon_undo::History;
+use serde_json::{Map, Value};
 
 use crate::error::Error;
 
@@ -21,13 +22,36 @@ pub struct Place {
     pub env: Env,
     pub cwd: PathBuf,
     pub project: Project,
+    pub added: Added,
+}
+
+/// What a front end adds to the settings files.
+#[derive(Clone, Default)]
+pub struct Added {
+    /// The file of `--settings`.
+    pub settings: Option<PathBuf>,
+    /// An editor's MCP servers, as entries of `.mcp.json`.
+    pub servers: Map<String, Value>,
 }
 
 impl Place {
     pub fn find() -> Result<Self, Error> {
         let lost = |cause| Error::usage(format!("cannot use the current folder: {cause}. Change to the project's"));
         let cwd = std::env::current_dir().map_err(lost)?;
-        Ok(Self { env: Env::current(), project: Project::find(&cwd).map_err(lost)?, cwd })
+        Ok(Self { env: Env::current(), project: Project::find(&cwd).map_err(lost)?, cwd, added: Added::default() })
+    }
+
+    /// The place of a folder that need not be the process's own.
+    pub fn at(env: Env, folder: &Path) -> Result<Self, Error> {
+        let lost = |cause| Error::usage(format!("cannot use the folder {}: {cause}", folder.display()));
+        let cwd = folder.join(".").metadata().and_then(|_| folder.canonicalize()).map_err(lost)?;
+        Ok(Self { env, project: Project::find(&cwd).map_err(lost)?, cwd, added: Added::default() })
+    }
+
+    /// With the settings file that a session's flags name.
+    pub fn with_flags(mut self, flags: &Flags) -> Self {
+        self.added.settings = flags.settings.clone();
+        self
     }
 
     pub fn state_folder(&self) -> Result<PathBuf, Error> {
@@ -87,7 +111,7 @@ impl Place {
     pub fn of(&self, session: Option<&Session>) -> Result<Self, Error> {
         match session.map(|session| &session.folder).filter(|folder| **folder != self.cwd && folder.is_dir()) {
             Some(began) => match Project::find(began) {
-                Ok(project) => Ok(Self { env: self.env.clone(), cwd: began.clone(), project }),
+                Ok(project) => Ok(Self { cwd: began.clone(), project, ..self.clone() }),
                 Err(cause) => {
                     Err(Error::Failed(format!("cannot use {}, where the session began: {cause}", began.display())))
                 }
@@ -108,7 +132,12 @@ impl Place {
         let roles = self.sources().map(|sources| Library::project_roles(&sources)).unwrap_or_default();
         let roles: Vec<_> =
             roles.into_iter().filter(|role| !role.hooks.is_null()).map(|role| (role.path, role.hooks)).collect();
-        let extras = Extras { managed: Some(Path::new(MANAGED_FOLDER)), roles: &roles };
+        let extras = Extras {
+            managed: Some(Path::new(MANAGED_FOLDER)),
+            roles: &roles,
+            given: self.added.settings.as_deref(),
+            servers: Some(&self.added.servers),
+        };
         Ok(keepon_settings::load_with(&self.env, self.files(), trust, extras)?)
     }
 

@@ -16,6 +16,8 @@ use crate::whereabouts;
 
 const MAX_NOTES: usize = 200;
 const MOST_NAMED: usize = 16;
+const ENDS_WITH_A_RESULT: &str =
+    "A program reads your outcome, and sees none of your text. End by calling submit_result.";
 
 pub(crate) struct Prompter {
     pub library: Rc<Library>,
@@ -70,6 +72,8 @@ impl Prompter {
                 .collect(),
             notes(commands),
             self.instructions(commands, agent)?,
+            if has("submit_result") { ENDS_WITH_A_RESULT.into() } else { String::new() },
+            team.flags()?.appended_prompt.unwrap_or_default(),
         ];
         Ok(sections
             .iter()

@@ -8,7 +8,7 @@ use keepon_team::{Attendance, Commission, Team, appoint, judgement_of};
 use keepon_text::shorten;
 use serde::{Deserialize, Serialize};
 
-use crate::run_check;
+use crate::{run_check, run_result};
 
 const FACT: &str = "review of the run";
 const MAX_ROUNDS: u32 = 3;
@@ -103,6 +103,8 @@ fn brief(db: &Db, lead: &Agent) -> Result<String> {
     let mut parts: Vec<_> =
         prompts.iter().map(|prompt| format!("The person asked:\n{}", shorten(prompt, share))).collect();
     parts.push(format!("The agent has stopped, and says:\n{}", shorten(&last_text(db, lead.id)?, 16_000)));
+    let result = run_result::standing(db, &lead.session)?;
+    parts.extend(result.map(|result| format!("Its result:\n{}", shorten(&result.to_string(), 60_000))));
     parts.push(
         "Judge whether the person has what they asked for. Where that was an answer, those words are the work. To give up \
          is not to have done it, however honestly."

@@ -24,6 +24,7 @@ use serde_json::Value;
 pub use config::{ServerConfig, configure};
 pub use output::Output;
 use process::Surroundings;
+pub use schema::acceptable as acceptable_schema;
 use server::Server;
 pub use server::State;
 

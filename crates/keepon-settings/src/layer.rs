@@ -85,7 +85,7 @@ impl Layer {
     }
 }
 
-pub(crate) fn combine(layers: &[Layer]) -> Result<Settings, Error> {
+pub(crate) fn combine<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<Settings, Error> {
     let mut merged = json!({});
     let mut settings = Settings::default();
     for layer in layers {

@@ -34,6 +34,7 @@ pub use mode::Mode;
 pub use plugins::Plugin;
 pub use project::ProjectFiles;
 pub use settings::{
-    Jobs, Limits, Member, ModelSettings, Permissions, PriceSettings, ProviderSettings, Recovery, Settings, Team,
+    GivenFile, Jobs, Limits, Member, ModelSettings, Permissions, PriceSettings, ProviderSettings, Recovery, Settings,
+    Team,
 };
 pub use trust::{Gated, Trust};

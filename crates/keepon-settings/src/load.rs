@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::check::read_checked;
 use crate::error::printable;
 use crate::layer::{Layer, Origin, combine};
 use crate::project::PROJECT_CONFIG;
 use crate::servers::Servers;
+use crate::settings::GivenFile;
 use crate::variables::SWITCHES;
 use crate::vetting::vet;
 use crate::{Ambient, Env, Error, Gated, Member, Plugin, ProjectFiles, RuleKind, RuleText, Settings, Trust, plugins};
@@ -46,6 +47,10 @@ pub struct Extras<'a> {
     pub managed: Option<&'a Path>,
     /// The project's roles that have hooks, which need trust like any others.
     pub roles: &'a [(PathBuf, Value)],
+    /// The file of `--settings`, which is the person's own and wins over the project's.
+    pub given: Option<&'a Path>,
+    /// An editor's MCP servers, as entries of `.mcp.json`.
+    pub servers: Option<&'a Map<String, Value>>,
 }
 
 pub fn load(env: &Env, files: ProjectFiles, trust: Trust) -> Result<Loaded, Error> {
@@ -54,7 +59,7 @@ pub fn load(env: &Env, files: ProjectFiles, trust: Trust) -> Result<Loaded, Erro
 
 pub fn load_with(env: &Env, files: ProjectFiles, trust: Trust, extras: Extras) -> Result<Loaded, Error> {
     let mut loaded = Loaded::default();
-    let mut layers = read_layers(env, files, extras.managed)?;
+    let mut layers = read_layers(env, files, extras)?;
     let mut servers = Servers::read(env, files, extras.managed, &layers, &mut loaded.warnings);
     let vetted = vet(&mut layers, &mut servers, files, extras.roles, &trust)?;
     (loaded.gated, loaded.untrusted_roles) = (vetted.gated, vetted.untrusted_roles);
@@ -69,7 +74,11 @@ pub fn load_with(env: &Env, files: ProjectFiles, trust: Trust, extras: Extras) -
         asks.and_then(|layer| if layer.is_the_projects() { Some(files.checkout.into()) } else { env.home().ok() });
     loaded.settings.ambient =
         Ambient { folder, cloud_awaits_trust: vetted.cloud_awaits_trust, ..ambient(env, &layers) };
-    loaded.mcp = servers.in_use(&loaded.plugins, &layers, &mut loaded.unused);
+    let given = layers.iter().rfind(|layer| Some(&*layer.file) == extras.given);
+    loaded.settings.given =
+        given.map(|layer| GivenFile { path: layer.file.clone(), has_agents: layer.content.get("agents").is_some() });
+    servers.of_the_editor = extras.servers.cloned().unwrap_or_default();
+    loaded.mcp = servers.in_use(&loaded.plugins, &layers, &mut loaded.unused, &mut loaded.warnings);
     let only_managed = layers.iter().find(|layer| layer.origin == Origin::Managed && layer.curbs.only_managed_rules);
     let only_managed = only_managed.map(|layer| layer.file.clone());
     layers.into_iter().for_each(|layer| loaded.take(layer, only_managed.as_deref()));
@@ -86,7 +95,7 @@ pub fn load_with(env: &Env, files: ProjectFiles, trust: Trust, extras: Extras) -
 }
 
 /// A later one wins.
-fn read_layers(env: &Env, files: ProjectFiles, managed: Option<&Path>) -> Result<Vec<Layer>, Error> {
+fn read_layers(env: &Env, files: ProjectFiles, extras: Extras) -> Result<Vec<Layer>, Error> {
     let config = env.config_dir()?;
     let mut layers = vec![Layer::own(Origin::Personal, &config, config.join("config.json"))?];
     if let Ok(folder) = env.claude_dir() {
@@ -101,7 +110,12 @@ fn read_layers(env: &Env, files: ProjectFiles, managed: Option<&Path>) -> Result
             layers.push(Layer::claude(origin, base, file)?);
         }
     }
-    if let Some(folder) = managed {
+    if let Some(file) = extras.given {
+        file.metadata()
+            .map_err(|cause| Error::file(file, format!("cannot be read: {cause}. Give --settings a file")))?;
+        layers.push(Layer::own(Origin::Personal, files.checkout, file.into())?);
+    }
+    if let Some(folder) = extras.managed {
         let parts = folder.join("managed-settings.d").read_dir().into_iter().flatten().flatten();
         let is_shown = |part: &std::fs::DirEntry| !part.file_name().as_encoded_bytes().starts_with(b".");
         let mut parts: Vec<_> = parts.filter(is_shown).map(|part| part.path()).collect();

@@ -18,6 +18,15 @@ pub enum Mode {
 impl Mode {
     pub const ALL: [Self; 4] = [Self::Plan, Self::Ask, Self::Auto, Self::Bypass];
 
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Plan => "only reads; all else is refused",
+            Self::Ask => "asks before edits and commands",
+            Self::Auto => "edits, and runs commands in a sandbox; risky ones ask",
+            Self::Bypass => "runs everything that your rules do not name, without a sandbox",
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Plan => "plan",

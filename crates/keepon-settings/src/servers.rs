@@ -9,6 +9,8 @@ use crate::server_pattern::{Pattern, is_same};
 use crate::{Env, Error, Plugin, ProjectFiles, claude};
 
 const PROJECT_SERVERS: &str = ".mcp.json";
+/// What messages have in place of a file's name.
+const EDITOR: &str = "the editor's settings";
 
 /// A file, and its servers by name.
 type List = (PathBuf, Map<String, Value>);
@@ -20,6 +22,7 @@ pub(crate) struct Servers {
     folder: List,
     /// The person's own for this project.
     local: List,
+    pub of_the_editor: Map<String, Value>,
     /// If an organisation has such a file, no other server is used.
     managed: Option<List>,
     /// Those that the person has switched off for this project.
@@ -73,10 +76,17 @@ impl Servers {
     }
 
     /// A later one wins.
-    pub fn in_use(self, plugins: &[Plugin], layers: &[Layer], unused: &mut Vec<String>) -> Vec<(PathBuf, Value)> {
+    pub fn in_use(
+        self,
+        plugins: &[Plugin],
+        layers: &[Layer],
+        unused: &mut Vec<String>,
+        warnings: &mut Vec<String>,
+    ) -> Vec<(PathBuf, Value)> {
         unused.extend(self.notes);
         let of_plugins = plugins.iter().flat_map(|plugin| plugin.servers.iter().cloned());
         let mut lists: Vec<_> = of_plugins.chain([self.personal, self.project, self.folder, self.local]).collect();
+        lists.push((EDITOR.into(), self.of_the_editor));
         let only = self.managed.as_ref().map(|(file, _)| file.clone());
         lists.extend(self.managed);
         for (file, list) in &mut lists {
@@ -91,7 +101,9 @@ impl Servers {
                 let is_off = self.off.iter().any(|off| is_same(off, name));
                 let why = by.map(|by| format!("{} does not allow it", by.display()));
                 let why = why.or(is_off.then(|| "it is switched off in Claude Code".into()));
-                unused.extend(why.as_ref().map(|why| left_out(name, file, why)));
+                // `doctor` does not know an editor's servers, so it could not tell of them.
+                let lines = if file == Path::new(EDITOR) { &mut *warnings } else { &mut *unused };
+                lines.extend(why.as_ref().map(|why| left_out(name, file, why)));
                 why.is_none()
             });
         }

@@ -45,9 +45,19 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
     #[serde(skip)]
     pub ambient: Ambient,
+    #[serde(skip)]
+    pub given: Option<GivenFile>,
     /// The file whose `disableBypassPermissionsMode` makes `auto` the loosest mode.
     #[serde(skip)]
     pub bypass_closed_by: Option<PathBuf>,
+}
+
+/// The file of `--settings`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GivenFile {
+    pub path: PathBuf,
+    /// Its `agents` replace those of the other files, so edits to these mean nothing.
+    pub has_agents: bool,
 }
 
 impl Settings {
@@ -90,6 +100,7 @@ impl Default for Settings {
             hooks: Map::new(),
             env: BTreeMap::new(),
             ambient: Ambient::default(),
+            given: None,
             bypass_closed_by: None,
         }
     }

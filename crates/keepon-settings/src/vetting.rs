@@ -26,7 +26,8 @@ pub(crate) fn vet(
     trust: &Trust,
 ) -> Result<Vetted, Error> {
     let personal = layers.iter().take_while(|layer| layer.origin == Origin::Personal).count();
-    let (own, own_plugins) = (combine(&layers[..personal])?.permissions, layers[personal - 1].plugins.clone());
+    let own = combine(layers.iter().filter(|layer| layer.origin == Origin::Personal))?.permissions;
+    let own_plugins = layers[personal - 1].plugins.clone();
     let name = |file: &Path| {
         let inside = file.strip_prefix(files.checkout).or_else(|_| file.strip_prefix(files.main));
         inside.unwrap_or(file).to_string_lossy().into_owned()

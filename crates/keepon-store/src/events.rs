@@ -72,6 +72,10 @@ pub enum Event {
         session: String,
         cost_usd: f64,
         usage: Usage,
+        #[serde(default)]
+        files: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        output: Option<Value>,
     },
     /// One answered request.
     Usage {

@@ -50,7 +50,7 @@ pub use news::{News, message_id};
 pub use queue::{Cause, Proof, Queued, Refusal, Stacking, Stage};
 pub use reviews::{Judgement, Reverted, Review};
 pub use schedules::{LastAnswer, NewSchedule, Schedule};
-pub use sessions::{Ending, Exit, Flags, Meter, OnAsk, Session, SessionKind};
+pub use sessions::{Ending, Exit, Flags, Harvest, Meter, OnAsk, Session, SessionKind};
 pub use slots::{Checking, Slot, SlotKind, SlotStage};
 pub use store::{Change, Db, Store, Tx};
 pub use transcript::{Entry, EntryKind};

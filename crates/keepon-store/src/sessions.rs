@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use keepon_model::Usage;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::column::{Json, json, json_or_none};
 use crate::{Agent, Db, Event, Kind, LEAD, Millis, NewAgent, Profile, Result, Tx, refuse};
@@ -26,6 +27,12 @@ pub struct Flags {
     pub mode: Option<String>,
     pub tools: Option<Vec<String>>,
     pub check: Option<String>,
+    /// The JSON Schema that the lead's result must fit.
+    pub result_schema: Option<Value>,
+    /// The absolute path of one more settings file.
+    pub settings: Option<PathBuf>,
+    /// For the end of every agent's system prompt.
+    pub appended_prompt: Option<String>,
     pub team: bool,
     pub review: bool,
     pub workers: Option<usize>,
@@ -50,6 +57,9 @@ impl Flags {
             mode: self.mode.or(kept.mode),
             tools: self.tools.or(kept.tools),
             check: self.check.or(kept.check),
+            result_schema: self.result_schema.or(kept.result_schema),
+            settings: self.settings.or(kept.settings),
+            appended_prompt: self.appended_prompt.or(kept.appended_prompt),
             team: self.team || kept.team,
             review: self.review || kept.review,
             workers: self.workers.or(kept.workers),
@@ -137,6 +147,23 @@ impl Ending {
             Exit::Interrupted => 130,
             Exit::Stopped => 143,
         }
+    }
+}
+
+/// What a session has to show when its host ends.
+#[derive(Clone, Debug, Default)]
+pub struct Harvest {
+    /// The lead's last word.
+    pub text: String,
+    /// The files that it has changed, from the top of the project.
+    pub files: Vec<String>,
+    /// The result that fits the session's schema.
+    pub output: Option<Value>,
+}
+
+impl From<&str> for Harvest {
+    fn from(text: &str) -> Self {
+        Self { text: text.into(), ..Self::default() }
     }
 }
 
@@ -237,7 +264,11 @@ impl Tx<'_> {
 
     /// A running host takes a new model or mode from its next step.
     pub fn set_flags(&self, id: &str, flags: &Flags) -> Result<()> {
-        if self.session(id)?.flags.tools != flags.tools {
+        let old = self.session(id)?.flags;
+        if old.tools != flags.tools
+            || old.result_schema != flags.result_schema
+            || old.appended_prompt != flags.appended_prompt
+        {
             self.run("DELETE FROM prompts WHERE agent IN (SELECT id FROM agents WHERE session = ?)", [id])?;
         }
         self.stir();
@@ -281,15 +312,17 @@ impl Tx<'_> {
         self.log(agent, &Event::Usage { model: model.into(), task, usage, cost_usd: cost, total_usd })
     }
 
-    /// The host ends. `text` is the lead's last word.
-    pub fn close_session(&self, id: &str, ending: &Ending, text: &str) -> Result<()> {
-        let session = self.read_meter(id)?;
+    /// The host ends.
+    pub fn close_session(&self, id: &str, ending: &Ending, harvest: impl Into<Harvest>) -> Result<()> {
+        let (session, Harvest { text, files, output }) = (self.read_meter(id)?, harvest.into());
         self.run("UPDATE sessions SET halt = NULL, ending = ? WHERE id = ?", (self.scrubbed(ending)?, id))?;
         let result = Event::Result {
             status: ending.exit,
             exit_code: ending.code(),
             reason: ending.why.clone(),
-            text: text.into(),
+            text,
+            files,
+            output,
             session: session.id,
             cost_usd: session.cost,
             usage: session.usage,

@@ -19,6 +19,7 @@ use sha2::{Digest, Sha256};
 use crate::column::Json;
 use crate::{Clock, Error, Millis, Result, schema};
 
+const FILE: &str = "store.db";
 /// A shorter key is a placeholder, such as local servers take, and hiding it would garble ordinary text.
 const SHORTEST_SECRET: usize = 12;
 
@@ -64,9 +65,13 @@ impl Store {
         format!("{}-{hash}", name.trim_matches('-')).trim_start_matches('-').into()
     }
 
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(FILE).exists()
+    }
+
     /// Opens the store in `folder`, making it on first use.
     pub fn open(folder: &Path, clock: Rc<dyn Clock>) -> Result<Self> {
-        let path = folder.join("store.db");
+        let path = folder.join(FILE);
         if !path.exists() {
             private_folder(folder)?;
             // SQLite gives its side files the mode of this one.

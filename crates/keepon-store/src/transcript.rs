@@ -54,6 +54,11 @@ impl Db {
         self.row(sql, (agent, after), read)
     }
 
+    /// Whether the agent has had a prompt or given a reply after the entry `after`.
+    pub fn has_gone_on(&self, agent: AgentId, after: i64) -> Result<bool> {
+        self.any("SELECT 1 FROM entries WHERE agent = ? AND id > ? AND kind IN ('prompt', 'reply')", (agent, after))
+    }
+
     /// The id of the agent's newest entry, or 0.
     pub fn last_entry(&self, agent: AgentId) -> Result<i64> {
         Ok(self.value("SELECT max(id) FROM entries WHERE agent = ?", [agent])?.unwrap_or(0))

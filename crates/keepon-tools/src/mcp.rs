@@ -28,6 +28,10 @@ impl Tool for Mcp {
         self.tool().spec.clone()
     }
 
+    fn has_a_foreign_schema(&self) -> bool {
+        true
+    }
+
     fn reads_only(&self) -> bool {
         self.tool().read_only
     }

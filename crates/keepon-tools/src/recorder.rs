@@ -1,7 +1,7 @@
 //! Keeps a snapshot from before the person's turn first changes the project folder, and one from when it rests.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use keepon_commands::off_thread;
@@ -98,6 +98,15 @@ impl Recorder {
         let runs = |job: &&Job| job.kind == JobKind::Command && job.status == JobStatus::Running;
         let mut busy = working.iter().copied().chain(jobs.iter().filter(runs).map(|job| job.agent));
         self.open.borrow().is_some() && !busy.any(|agent| changers.contains(&agent))
+    }
+
+    /// The files in the project folder that the session's finished recordings have changed.
+    pub async fn changed_files(&self, session: &str) -> Result<BTreeSet<String>> {
+        let (history, id) = (self.history.clone(), session.to_owned());
+        off_thread(move || history.changed_by(&id)).await.or_else(|error| {
+            let note = format!("the list of changed files is not complete: {error}");
+            self.store.write(|tx| tx.note(&tx.lead(session)?, note)).map(|()| BTreeSet::new())
+        })
     }
 
     pub async fn finish(&self, session: &str) -> Result<()> {

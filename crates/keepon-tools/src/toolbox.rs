@@ -67,7 +67,8 @@ impl Toolbox {
         // A role's list was written for Claude Code's subagents, and a teammate cannot work without these.
         let is_needed =
             ["complete_task", "update_task", "send_message", "submit_plan", "submit_review"].contains(&name);
-        let ends_a_task = agent.kind == Kind::Teammate && name == "complete_task" || name == "submit_review";
+        let ends_a_task = agent.kind == Kind::Teammate && name == "complete_task"
+            || matches!(name, "submit_review" | "submit_result");
         tool.offered_to(agent)
             && (ends_a_task || flags.tools.as_ref().is_none_or(|names| lists(names, name)))
             && (is_needed || agent.profile.tools.as_ref().is_none_or(|names| lists(names, name)))
@@ -214,10 +215,10 @@ impl Toolbox {
     }
 }
 
-/// The arguments in our terms, unless they are so already. An MCP server reads its own.
+/// The arguments in our terms, unless they are so already.
 fn read_arguments(call: Invocation<'_>, tool: &dyn Tool) -> Result<Option<Value>, ToolError> {
     let name = &call.pending.call.name;
-    if name.starts_with("mcp__") {
+    if tool.has_a_foreign_schema() {
         return Ok(None);
     }
     let own = understand(name, call.input, &tool.spec().schema).map_err(ToolError::Refused)?;

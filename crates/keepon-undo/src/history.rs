@@ -1,6 +1,6 @@
 //! The turns of one checkout: recording one, and going back and forth. Any process may, under the store's lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -106,15 +106,26 @@ impl History {
             landed.iter().flatten().filter(|path| changed.contains_key(*path)).map(|path| (path, Spared::Landed));
         let spared =
             BTreeMap::from_iter(late.chain(landed).map(|(path, why)| (path.to_string_lossy().into_owned(), why)));
-        let is_its_own = changed.len() > spared.values().filter(|why| **why == Spared::Landed).count();
-        let has_dropped =
-            (is_its_own || before.left_out != after.left_out) && journal.add(turn, Stretch { before, after, spared });
+        let changed = changed.keys().map(|path| path.to_string_lossy().into_owned());
+        let changed: Vec<_> = changed.filter(|path| spared.get(path) != Some(&Spared::Landed)).collect();
+        let has_dropped = (!changed.is_empty() || before.left_out != after.left_out)
+            && journal.add(turn, Stretch { before, after, spared, changed });
         journal.save(&self.store)?;
         let _ = fs::remove_file(self.store.join(pulse_name(session)));
         if has_dropped {
             snapshots.git().run(&Vec::from_iter(["prune"].into_iter().chain(journal.trees())))?;
         }
         Ok(())
+    }
+
+    /// The files that a session's turns have changed, but for turns that were taken back.
+    pub fn changed_by(&self, session: &str) -> Result<BTreeSet<String>> {
+        let mut journal = Journal::load(&self.store)?;
+        if journal.open.contains_key(session) {
+            journal = self.lock()?.1;
+        }
+        let turns = journal.done.into_iter().filter(|(turn, _)| turn.session == session);
+        Ok(turns.flat_map(|(_, stretches)| stretches).flat_map(|stretch| stretch.changed).collect())
     }
 
     /// Takes back the last turn that changed files, or makes the last one taken back again.

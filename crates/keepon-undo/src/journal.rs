@@ -30,6 +30,9 @@ pub struct Stretch {
     pub after: Snapshot,
     /// What changed meanwhile, but not by the turn.
     pub spared: BTreeMap<String, Spared>,
+    /// The files that differ between the two, but for those that landed.
+    #[serde(default)]
+    pub changed: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -34,15 +34,6 @@ pub struct Running {
     shown: Option<(Agent, usize)>,
 }
 
-fn meaning(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Plan => "only reads; all else is refused",
-        Mode::Ask => "asks before edits and commands",
-        Mode::Auto => "edits, and runs commands in a sandbox; risky ones ask",
-        Mode::Bypass => "runs everything that your rules do not name, without a sandbox",
-    }
-}
-
 impl View {
     /// What is refused is said on the screen, and the draft stays.
     pub fn act(&mut self, action: Action) -> Option<Leave> {
@@ -181,13 +172,13 @@ impl View {
                 self.state.say(ACCENT, format!("The model is now {}.", model.name));
             }
             Command::Mode if argument.is_empty() => {
-                let modes = Mode::ALL.map(|mode| format!("{mode:<7} {}", meaning(mode))).join("\n");
+                let modes = Mode::ALL.map(|mode| format!("{mode:<7} {}", mode.meaning())).join("\n");
                 self.state.say(ACCENT, format!("The mode is {}. Change it with /mode NAME.\n{modes}", self.state.mode));
             }
             Command::Mode => {
                 let mode = argument.parse().map_err(Error::Refused)?;
                 self.set_mode(mode)?;
-                self.state.say(ACCENT, format!("The mode is now {mode}: {}.", meaning(mode)));
+                self.state.say(ACCENT, format!("The mode is now {mode}: {}.", mode.meaning()));
             }
             Command::Compact if self.store.last_entry(self.state.agent.id)? == 0 => {
                 self.state.say(ACCENT, "There is no history to compact yet.");

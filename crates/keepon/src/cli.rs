@@ -7,7 +7,9 @@ macro_rules! example {
     };
 }
 
+mod acp;
 mod groups;
+mod programs;
 mod run;
 mod task;
 
@@ -17,6 +19,7 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use keepon_host::Place;
 
+use self::acp::AcpFlags;
 pub use self::groups::{CronCommand, JobCommand, McpCommand, NewCron};
 pub use self::run::{RunArgs, RunFlags};
 pub use self::task::{Done, Fields, Noted, OneTask, TaskCommand};
@@ -46,6 +49,9 @@ pub enum Command {
     /// Stand by: fire schedules and, with --team or --workers, work the board as it fills
     #[command(after_help = example!("keepon serve --workers 2 --max-cost 20"))]
     Serve(RunFlags),
+    /// Serve an editor over the Agent Client Protocol, on standard input and output
+    #[command(after_help = example!("keepon acp --mode ask"))]
+    Acp(AcpFlags),
     /// Open the interactive view on a session that another process hosts
     #[command(after_help = example!("keepon watch"))]
     Watch(Which),
@@ -237,9 +243,18 @@ impl Cli {
             Some((word, _)) if parsed.is_ok() => {
                 Err(Failure::usage(format!("flags go after the command: write `keepon {word}` and then the flags")))
             }
-            _ => parsed.map_err(|error| from_claude_code(&error).unwrap_or_else(|| error.exit())),
+            _ => parsed.map_err(|error| from_claude_code(&error).unwrap_or_else(|| exit_with(&error))),
         }
     }
+}
+
+fn exit_with(error: &clap::Error) -> ! {
+    if error.use_stderr() {
+        let words = error.to_string();
+        let cause = words.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        crate::failed_start::announce(&Failure::usage(cause));
+    }
+    error.exit()
 }
 
 /// Names keepon's way to say a flag that Claude Code's users type from habit.

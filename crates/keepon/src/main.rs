@@ -5,6 +5,7 @@ mod cli;
 mod cron;
 mod demo;
 mod doctor;
+mod failed_start;
 mod failure;
 mod gc;
 mod git_step;
@@ -36,7 +37,7 @@ fn main() -> ExitCode {
     keepon_jobs::supervise_if_asked();
     let outcome = match std::env::args_os().nth(1) {
         Some(word) if word == keepon_queue::GIT_STEP => git_step::run(),
-        _ => Cli::read().and_then(dispatch),
+        _ => Cli::read().and_then(dispatch).inspect_err(failed_start::announce),
     };
     ExitCode::from(outcome.unwrap_or_else(Failure::report))
 }
@@ -46,6 +47,7 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
     match command {
         Command::Run(args) => hosting::run(Place::find()?, args),
         Command::Serve(flags) => hosting::serve(Place::find()?, flags),
+        Command::Acp(flags) => hosting::acp(flags.flags()),
         Command::Watch(which) => {
             let place = Place::find()?;
             let session = which.id(&place)?;

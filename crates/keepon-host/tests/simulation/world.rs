@@ -170,7 +170,7 @@ impl World {
         let project = Project { root: cwd.clone(), checkout: cwd.clone(), git_dir: Some(cwd.join(".git")) };
         let is_kicked_off = store.letters(&self.session, 0)?.iter().any(|letter| letter.news == News::prompt(KICKOFF));
         let request = Request {
-            place: &Place { env: self.env.clone(), cwd, project },
+            place: &Place { env: self.env.clone(), cwd, project, added: Default::default() },
             resume: Resume::Newest,
             prompt: (flags.led && !is_kicked_off).then(|| KICKOFF.into()),
             flags,

@@ -10,7 +10,13 @@ fn load_in(scratch: &Scratch, start: &str, trust: Trust) -> Loaded {
     let roles =
         [(project.join(".claude/agents/a.md"), json!({"Stop": []}))].into_iter().filter(|(file, _)| file.exists());
     let files = ProjectFiles { start: &scratch.path(start), ..ProjectFiles::at(&project) };
-    load_with(&scratch.env(), files, trust, Extras { managed: Some(&managed), roles: &Vec::from_iter(roles) }).unwrap()
+    load_with(
+        &scratch.env(),
+        files,
+        trust,
+        Extras { managed: Some(&managed), roles: &Vec::from_iter(roles), ..Extras::default() },
+    )
+    .unwrap()
 }
 
 fn server_names(loaded: &Loaded) -> Vec<&str> {

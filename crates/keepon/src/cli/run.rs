@@ -7,6 +7,9 @@ use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use keepon_host::Resume;
 use keepon_settings::Mode;
 use keepon_store::{Flags, OnAsk};
+use serde_json::Value;
+
+use super::programs::{self, Additions};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct RunArgs {
@@ -63,6 +66,11 @@ pub struct RunFlags {
     /// Print one JSON event a line
     #[arg(long)]
     pub json: bool,
+    /// In `run`, have the lead end with a result that fits this JSON Schema, and print only that
+    #[arg(long, value_name = "FILE", value_parser = programs::schema)]
+    pub json_schema: Option<Value>,
+    #[command(flatten)]
+    pub additions: Additions,
 }
 
 impl RunFlags {
@@ -92,12 +100,13 @@ impl RunFlags {
             max_time_s: self.max_time.map(|time| time.as_secs_f64()),
             on_ask: self.on_ask,
             trust: self.trust,
-            ..Flags::default()
+            result_schema: self.json_schema.clone(),
+            ..self.additions.flags()
         }
     }
 }
 
-fn cost(text: &str) -> Result<f64, &'static str> {
+pub(super) fn cost(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
     amount.filter(|amount| amount.is_finite() && *amount > 0.0).ok_or("give an amount above 0, such as 5 or 0.50")
 }

@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use keepon_git::Project;
 use keepon_host::Place;
 use keepon_script::{Dialect, Server};
 use serde_json::json;
@@ -74,7 +73,7 @@ impl Stage {
     }
 
     pub fn place(&self) -> Result<Place, Failure> {
-        Ok(Place { env: self.env().collect(), project: Project::find(&self.project)?, cwd: self.project.clone() })
+        Ok(Place::at(self.env().collect(), &self.project)?)
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {

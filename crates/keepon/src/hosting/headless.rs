@@ -41,6 +41,9 @@ pub fn run(place: Place, RunArgs { prompt, flags }: RunArgs) -> Result<u8, Failu
 }
 
 pub fn serve(place: Place, flags: RunFlags) -> Result<u8, Failure> {
+    if flags.json_schema.is_some() {
+        return Err(Failure::usage("--json-schema is for `keepon run`; `serve` has no end, and so no result"));
+    }
     block_on(host(&place, &flags, None, Attendance::Standing, |_, _| Ok(())))?
 }
 

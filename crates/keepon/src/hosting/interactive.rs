@@ -22,6 +22,9 @@ pub fn interactive(place: Place, RunArgs { mut prompt, mut flags }: RunArgs) -> 
     if flags.json {
         return Err(Failure::usage("--json is for `keepon run`; the interactive view draws a screen"));
     }
+    if flags.json_schema.is_some() {
+        return Err(Failure::usage("--json-schema is for `keepon run`, which prints a result"));
+    }
     loop {
         let (session, leave) = host_and_view(&place, &flags, prompt.take())?;
         let is_kept = keep_if_used(&place.store()?, &session)?;
@@ -107,7 +110,7 @@ fn host_and_view(place: &Place, flags: &RunFlags, prompt: Option<String>) -> Res
 fn show(sender: &Sender, agent: &Agent, piece: Live<'_>) {
     let agent = agent.id;
     sender.send(match piece {
-        Live::Sent => keepon_view::Live::Begin { agent },
+        Live::Sent { .. } => keepon_view::Live::Begin { agent },
         Live::Delta(Delta::Text(text)) => keepon_view::Live::Text { agent, text: text.into() },
         Live::Delta(Delta::Thinking(text)) => keepon_view::Live::Thinking { agent, text: text.into() },
     });
@@ -122,7 +125,7 @@ fn view(
 ) -> Result<Leave, Failure> {
     let store = place.store()?;
     let session = store.session(session)?;
-    let place = &place.of(Some(&session))?;
+    let place = &place.of(Some(&session))?.with_flags(&session.flags);
     let loaded = place.settings(&store, session.flags.trust)?;
     let (library, settings) = (place.library(&loaded)?.0, loaded.settings);
     let needs_price = session.flags.max_cost.or(settings.limits.max_cost).or(settings.limits.max_task_cost).is_some();

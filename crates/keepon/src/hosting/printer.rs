@@ -104,6 +104,8 @@ impl Printer<'_> {
         }
         let printed = match &result.event {
             _ if self.json => out::lines(progress::json(&result)),
+            Event::Result { output: Some(output), .. } => out::json(output),
+            _ if self.store.flags(self.session).is_ok_and(|flags| flags.result_schema.is_some()) => Ok(()),
             Event::Result { text, .. } if !text.is_empty() => out::say(text.trim_end()),
             _ => Ok(()),
         };
@@ -118,8 +120,17 @@ impl Printer<'_> {
         let (cost_usd, usage) =
             self.store.session(self.session).map(|session| (session.cost, session.usage)).unwrap_or_default();
         let (status, reason, session) = (ending.exit, ending.why.clone(), self.session.into());
-        let event =
-            Event::Result { status, exit_code: ending.code(), reason, text: String::new(), session, cost_usd, usage };
+        let event = Event::Result {
+            status,
+            exit_code: ending.code(),
+            reason,
+            text: String::new(),
+            session,
+            cost_usd,
+            usage,
+            files: Vec::new(),
+            output: None,
+        };
         Logged { id: 0, time: self.store.now(), agent: LEAD.into(), event }
     }
 

@@ -111,7 +111,7 @@ fn web_rules_hold_at_each_redirect() {
 }
 
 /// `look` is marked read-only, `die` ends the server, and `hang` never answers.
-const SERVER: &str = r#"while read -r line; do
+pub const SERVER: &str = r#"while read -r line; do
   [[ $line =~ \"id\":([0-9]+) ]] || continue
   tool='"inputSchema":{"type":"object"},"name"'
   case $line in
