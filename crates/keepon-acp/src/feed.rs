@@ -29,7 +29,6 @@ pub struct Feed {
     pub is_replay: bool,
     /// What is yet to be sent.
     pub updates: Vec<SessionNotification>,
-    notes: u64,
 }
 
 /// What is kept of one agent.
@@ -48,12 +47,12 @@ impl Feed {
     pub fn new(session: String, folder: PathBuf, abilities: Abilities) -> Self {
         let (echoes, updates) = Default::default();
         let threads = HashMap::from([(LEAD.into(), Thread::default())]);
-        Self { session, folder, abilities, threads, echoes, is_replay: false, updates, notes: 0 }
+        Self { session, folder, abilities, threads, echoes, is_replay: false, updates }
     }
 
     /// For a client that knows nothing of the session.
     pub fn start_over(&mut self) {
-        *self = Self { notes: self.notes, ..Self::new(self.session.clone(), self.folder.clone(), self.abilities) };
+        *self = Self::new(self.session.clone(), self.folder.clone(), self.abilities);
     }
 
     /// After a replay that was not sent: child sessions are announced again when they next do something.
@@ -118,8 +117,7 @@ impl Feed {
 
     /// keepon's own words, as a message.
     pub fn say(&mut self, text: &str) {
-        self.notes += 1;
-        let id = format!("note-{}", self.notes);
+        let id = format!("note-{:x}", fastrand::u64(..));
         let update = self.thread(LEAD).speech.chunk(id, text);
         self.show(LEAD, update);
     }

@@ -18,6 +18,7 @@ use keepon_text::shorten;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::client::{Client, Responder};
@@ -44,21 +45,29 @@ pub async fn serve(
             .try_for_each(|message| read.blocking_send(message).ok())
     });
     let (stop, mut signal) = (watch::Sender::new(None), pin!(signal));
-    let mut server = Server { client, options, abilities: Abilities::default(), sessions: Vec::new(), stop };
+    let mut server = Server {
+        client,
+        options,
+        abilities: Abilities::default(),
+        sessions: Vec::new(),
+        listings: JoinSet::new(),
+        stop,
+    };
     let signalled = loop {
         tokio::select! {
             biased;
             ending = &mut signal => break Some(ending),
             _ = &mut closed => break None,
             message = messages.recv() => match message {
-                Some(message) => server.take(message).await,
+                Some(message) => server.take(message),
                 None => break None,
             },
         }
     };
     if signalled.is_none() {
         server.sessions.iter().for_each(|session| drop(session.send(Order::Leave)));
-        let _ = timeout(GRACE, server.all_ended()).await;
+        let listed = std::mem::take(&mut server.listings).join_all();
+        let _ = timeout(GRACE, async { tokio::join!(listed, server.all_ended()) }).await;
     }
     server.stop.send_replace(Some(signalled.clone().unwrap_or_else(session::client_has_gone)));
     server.all_ended().await;
@@ -71,6 +80,7 @@ struct Server {
     options: Options,
     abilities: Abilities,
     sessions: Vec<Handle>,
+    listings: JoinSet<()>,
     stop: watch::Sender<Option<Ending>>,
 }
 
@@ -89,12 +99,13 @@ impl Server {
         }
     }
 
-    async fn take(&mut self, message: Incoming) {
+    fn take(&mut self, message: Incoming) {
         match message {
             Incoming::Request { id, method, params } if method == "session/list" => {
                 let (env, responder) = (self.options.env.clone(), self.client.responder(id));
                 let list = move || responder.answer(read(params).and_then(|request| listing::list(&env, request)));
-                let _ = tokio::task::spawn_blocking(list).await;
+                while self.listings.try_join_next().is_some() {}
+                self.listings.spawn_blocking(list);
             }
             Incoming::Request { id, method, params } => {
                 let responder = self.client.responder(id);

@@ -17,7 +17,7 @@ pub struct Additions {
     #[arg(long, value_name = "FILE", value_parser = settings)]
     settings: Option<PathBuf>,
     /// Add this to the system prompt of every agent
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     append_system_prompt: Option<String>,
 }
 
