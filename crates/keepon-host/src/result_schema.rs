@@ -24,13 +24,8 @@ impl ResultSchema {
         let (mut compiler, mut compiled) = (Compiler::new(), Schemas::new());
         // With no scheme registered it loads nothing, not even a file.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let root =
-            compiler.add_resource(ADDRESS, schema.clone()).and_then(|()| compiler.compile(ADDRESS, &mut compiled));
-        let root = root.map_err(|error| match error {
-            CompileError::LoadUrlError { url, .. } | CompileError::UnsupportedUrlScheme { url } => refers_to(&url),
-            CompileError::ValidationError { src, .. } => format!("it is not a valid JSON Schema:\n{}", causes(&src)),
-            other => format!("it is not a valid JSON Schema: {other:#}").replace(ADDRESS, "the schema"),
-        })?;
+        compiler.add_resource(ADDRESS, schema.clone()).map_err(in_words)?;
+        let root = compiler.compile(ADDRESS, &mut compiled).map_err(in_words)?;
         if let Err(error) = compiled.validate(&json!({}), root) {
             is_no_dead_end(&error)?;
         }
@@ -40,6 +35,14 @@ impl ResultSchema {
     /// The error is for the model, with a line for each place that is wrong.
     pub fn check(&self, result: &Value) -> Result<(), String> {
         self.compiled.validate(result, self.root).map_err(|error| causes(&error))
+    }
+}
+
+fn in_words(error: CompileError) -> String {
+    match error {
+        CompileError::LoadUrlError { url, .. } | CompileError::UnsupportedUrlScheme { url } => refers_to(&url),
+        CompileError::ValidationError { src, .. } => format!("it is not a valid JSON Schema:\n{}", causes(&src)),
+        other => format!("it is not a valid JSON Schema: {other:#}").replace(ADDRESS, "the schema"),
     }
 }
 
