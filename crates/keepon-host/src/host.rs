@@ -424,8 +424,8 @@ impl Host {
         timeout(GIT_PATIENCE, team.commands.jobs.stop(&git)).await.unwrap_or(Ok(()))?;
         timeout(GIT_PATIENCE, self.surroundings.toolbox.recorder.finish(id)).await.unwrap_or(Ok(()))?;
         self.update_mirror()?;
-        let changed = timeout(GIT_PATIENCE, self.surroundings.toolbox.recorder.changed_files(id)).await;
-        let harvest = harvest::gather(store, id, ending, changed.unwrap_or(Ok(Default::default()))?)?;
+        let changed = self.surroundings.toolbox.recorder.changed_files(id, GIT_PATIENCE).await?;
+        let harvest = harvest::gather(store, id, ending, changed)?;
         Ok(store.write(|tx| tx.close_session(id, ending, harvest))?)
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 use keepon_commands::off_thread;
 use keepon_store::{Agent, AgentId, Job, JobKind, JobStatus, Kind, Result, Store};
@@ -101,12 +102,15 @@ impl Recorder {
     }
 
     /// The files in the project folder that the session's finished recordings have changed.
-    pub async fn changed_files(&self, session: &str) -> Result<BTreeSet<String>> {
+    pub async fn changed_files(&self, session: &str, patience: Duration) -> Result<BTreeSet<String>> {
         let (history, id) = (self.history.clone(), session.to_owned());
-        off_thread(move || history.changed_by(&id)).await.or_else(|error| {
-            let note = format!("the list of changed files is not complete: {error}");
-            self.store.write(|tx| tx.note(&tx.lead(session)?, note)).map(|()| BTreeSet::new())
-        })
+        let why = match tokio::time::timeout(patience, off_thread(move || history.changed_by(&id))).await {
+            Ok(Ok(files)) => return Ok(files),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the last snapshot is taking too long".into(),
+        };
+        let note = format!("the list of changed files is not complete: {why}");
+        self.store.write(|tx| tx.note(&tx.lead(session)?, note)).map(|()| BTreeSet::new())
     }
 
     pub async fn finish(&self, session: &str) -> Result<()> {
