@@ -36,6 +36,7 @@ pub use notify::Notify;
 pub use plugins::Plugin;
 pub use project::ProjectFiles;
 pub use settings::{
-    Jobs, Limits, Member, ModelSettings, Permissions, PriceSettings, ProviderSettings, Recovery, Settings, Team,
+    GivenFile, Jobs, Limits, Member, ModelSettings, Permissions, PriceSettings, ProviderSettings, Recovery, Settings,
+    Team,
 };
 pub use trust::{Gated, Trust};

@@ -1,8 +1,9 @@
 //! Keeps a snapshot from before the person's turn first changes the project folder, and one from when it rests.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 use keepon_commands::off_thread;
 use keepon_store::{Agent, AgentId, Job, JobKind, JobStatus, Kind, Result, Store};
@@ -98,6 +99,18 @@ impl Recorder {
         let runs = |job: &&Job| job.kind == JobKind::Command && job.status == JobStatus::Running;
         let mut busy = working.iter().copied().chain(jobs.iter().filter(runs).map(|job| job.agent));
         self.open.borrow().is_some() && !busy.any(|agent| changers.contains(&agent))
+    }
+
+    /// The files in the project folder that the session's finished recordings have changed.
+    pub async fn changed_files(&self, session: &str, patience: Duration) -> Result<BTreeSet<String>> {
+        let (history, id) = (self.history.clone(), session.to_owned());
+        let why = match tokio::time::timeout(patience, off_thread(move || history.changed_by(&id))).await {
+            Ok(Ok(files)) => return Ok(files),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the last snapshot is taking too long".into(),
+        };
+        let note = format!("the list of changed files is not complete: {why}");
+        self.store.write(|tx| tx.note(&tx.lead(session)?, note)).map(|()| BTreeSet::new())
     }
 
     pub async fn finish(&self, session: &str) -> Result<()> {

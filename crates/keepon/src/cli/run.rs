@@ -7,6 +7,9 @@ use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use keepon_host::Resume;
 use keepon_settings::Mode;
 use keepon_store::{Flags, OnAsk, PullRequests};
+use serde_json::Value;
+
+use super::programs::{self, Additions};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct RunArgs {
@@ -78,6 +81,11 @@ pub struct RunFlags {
     /// Print one JSON event a line
     #[arg(long)]
     pub json: bool,
+    /// In `run`, have the lead end with a result that fits this JSON Schema, and print only that
+    #[arg(long, value_name = "FILE", value_parser = programs::schema)]
+    pub json_schema: Option<Value>,
+    #[command(flatten)]
+    pub additions: Additions,
 }
 
 impl RunFlags {
@@ -110,7 +118,8 @@ impl RunFlags {
             named_branch: self.branch.clone(),
             push: self.push,
             pr: self.pr,
-            ..Flags::default()
+            result_schema: self.json_schema.clone(),
+            ..self.additions.flags()
         }
     }
 }
@@ -122,7 +131,7 @@ fn branch(name: &str) -> Result<String, String> {
     keepon_git::check_branch(name).map(|()| name.into())
 }
 
-fn cost(text: &str) -> Result<f64, &'static str> {
+pub(super) fn cost(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
     amount.filter(|amount| amount.is_finite() && *amount > 0.0).ok_or("give an amount above 0, such as 5 or 0.50")
 }
