@@ -27,6 +27,7 @@ pub struct Engine {
     pub(crate) gate: Gate,
     pub(crate) holds: Holds,
     pub(crate) dismissals: Notify,
+    pub(crate) grants: Notify,
     pub(crate) dice: RefCell<fastrand::Rng>,
     /// A thousand teammates have one tool list between them.
     toolsets: RefCell<HashMap<i64, Rc<[ToolSpec]>>>,
@@ -43,6 +44,7 @@ impl Engine {
             compact_at: settings.compact_at,
             gate: Gate::new(settings.team.max_requests),
             dismissals: Notify::new(),
+            grants: Notify::new(),
             dice: RefCell::new(fastrand::Rng::with_seed(seed)),
             holds: Holds::default(),
             toolsets: RefCell::default(),
@@ -50,6 +52,11 @@ impl Engine {
         };
         engine.hide(settings.written_secrets());
         engine
+    }
+
+    /// The session may have been granted more of the project's budget.
+    pub fn announce_grant(&self) {
+        self.grants.notify_waiters();
     }
 
     /// Keeps keys that no variable holds out of the store.

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use keepon_model::{Fault, FaultKind, Message, Model, Reply, Request};
+use keepon_store::hub::Allowance;
 use keepon_store::{Ending, Event, Exit, Halt, Millis, SessionKind, State};
 use tokio::time::sleep;
 
@@ -207,11 +208,21 @@ impl Step<'_> {
             let session = store.session(&self.agent.session)?;
             let meter = session.meter.at(session.kind, store.now());
             let Some(reached) = self.terms.limits.reached(&meter) else {
-                if self.held_until().is_none() {
+                let allowance = store.allowance(&session.id, session.cost)?;
+                if allowance == Allowance::Enough && self.held_until().is_none() {
                     return Ok(pass);
                 }
                 drop(pass);
-                self.sit_out_hold().await?;
+                match allowance {
+                    Allowance::Enough => self.sit_out_hold().await?,
+                    Allowance::Awaited => self.engine.grants.notified().await,
+                    Allowance::Spent { budget } => {
+                        let why = format!(
+                            "the project's budget of ${budget} is spent; going on needs a higher `hub.max_cost`"
+                        );
+                        return Err(Halt::End(Ending::new(Exit::Limit, why)));
+                    }
+                }
                 continue;
             };
             drop(pass);

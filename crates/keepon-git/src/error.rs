@@ -24,6 +24,8 @@ pub enum Error {
     ReservedBranch(String),
     #[error("this repository has no remote {0:?}; add it with `git remote add`, or change team.remote")]
     NoRemote(String),
+    #[error("the project is on no hub")]
+    NoHub,
     #[error("{0}")]
     RefName(String),
     #[error("{0}")]

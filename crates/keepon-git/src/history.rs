@@ -5,19 +5,25 @@ use std::collections::{HashMap, HashSet};
 use crate::command::{Git, full_ref, lossy};
 use crate::diff::{self, DIFF};
 use crate::error::{Error, Result};
-use crate::name::is_commit_id;
+use crate::name::{hub_tip, is_commit_id};
 use crate::project::Project;
 use crate::repository;
 use crate::step::{Commit, Work};
 
 pub struct History {
     git: Git,
+    is_on_a_hub: bool,
 }
 
 impl History {
     /// `None` where there is no repository.
     pub fn of(project: &Project) -> Option<Self> {
-        project.git_dir.as_deref().map(|dir| Self { git: Git::in_git_dir(dir) })
+        project.git_dir.as_deref().map(|dir| Self { git: Git::in_git_dir(dir), is_on_a_hub: false })
+    }
+
+    /// On a hub, the tip of a branch is the remote's.
+    pub fn on_a_hub(self, is_on_a_hub: bool) -> Self {
+        Self { is_on_a_hub, ..self }
     }
 
     fn commit(&self, name: &str) -> Result<Option<Commit>> {
@@ -39,15 +45,25 @@ impl History {
         Ok(self.commit(&format!("{}^", checked(commit)?))?.map(|head| Work { base: commit.into(), head }))
     }
 
-    /// The work on a task's `branch`, which was to land on `onto` and has taken in the tips `bases`.
-    pub fn work_on(&self, branch: &str, onto: Option<&str>, bases: &[String]) -> Result<Option<Work>> {
-        let Some((head, tip)) = self.commit(&full_ref(branch))?.zip(self.tip(onto)?) else { return Ok(None) };
+    /// The work on a task's `branch`, which was to land on `onto` and has taken in the tips `bases`. On a hub it is the
+    /// commit that was `saved` last, on whichever machine.
+    pub fn work_on(
+        &self,
+        branch: &str,
+        saved: Option<&str>,
+        onto: Option<&str>,
+        bases: &[String],
+    ) -> Result<Option<Work>> {
+        let head =
+            saved.filter(|_| self.is_on_a_hub).map(checked).transpose()?.map_or_else(|| full_ref(branch), Into::into);
+        let Some((head, tip)) = self.commit(&head)?.zip(self.tip(onto)?) else { return Ok(None) };
         Ok(repository::base(&self.git, &tip, &head.id, bases)?.map(|base| Work { base, head }))
     }
 
     /// That of `branch`, or of HEAD once the branch has been deleted, as after it was merged.
     fn tip(&self, branch: Option<&str>) -> Result<Option<String>> {
-        let found = branch.map(|branch| self.commit(&full_ref(branch))).transpose()?.flatten();
+        let name = if self.is_on_a_hub { hub_tip } else { full_ref };
+        let found = branch.map(|branch| self.commit(&name(branch))).transpose()?.flatten();
         Ok(found.map_or_else(|| self.commit("HEAD"), |tip| Ok(Some(tip)))?.map(|tip| tip.id))
     }
 
@@ -72,7 +88,8 @@ impl History {
         let beside: HashSet<_> = beside.lines().collect();
         Ok(commits
             .iter()
-            .filter(|commit| !there.contains_key(**commit) || beside.contains(**commit))
+            // On a hub, one that is not here may only be unfetched.
+            .filter(|commit| !there.contains_key(**commit) && !self.is_on_a_hub || beside.contains(**commit))
             .map(|&commit| commit.into())
             .collect())
     }

@@ -25,13 +25,13 @@ pub fn landing_branch(project: &Project, given: Option<&str>) -> Result<String> 
 /// For steps that are run with no host, and so with no [`Inspect`] before them.
 pub fn repo(project: &Project, branch: Option<&str>) -> Result<Repo> {
     let branch = landing_branch(project, branch)?;
-    Ok(Repo { project: project.clone(), branch, settings: settings(&Git::at(&project.checkout))? })
+    Ok(Repo { project: project.clone(), branch, settings: settings(&Git::at(&project.checkout))?, hub: None })
 }
 
 pub(crate) fn inspect(person: &Repository, step: &Inspect) -> Result<Inspected> {
     let (project, name, git) = (&person.repo.project, person.repo.branch.clone(), Git::at(person.folder()));
     check_version(&git.text(&["version"])?)?;
-    let tip = match &person.refs(&[full_ref(&name), full_ref("keepon")])?[..] {
+    let tip = match &person.refs(&[person.tip_ref(), full_ref("keepon")])?[..] {
         [None, _] if project.branch().as_ref() == Some(&name) => return Err(Error::NoCommit(name)),
         [Some(_), Some(_)] => return Err(Error::ReservedBranch("keepon".into())),
         [Some(_), None] if name.starts_with("keepon/") => return Err(Error::ReservedBranch(name)),

@@ -37,7 +37,7 @@ pub(crate) fn land(person: &Repository, Land { from, run }: &Land) -> Result<AtT
 }
 
 /// Returns what was in the way, if anything.
-fn advance(person: &Repository, tip: &Ref, commit: &str) -> Result<Option<String>> {
+pub(crate) fn advance(person: &Repository, tip: &Ref, commit: &str) -> Result<Option<String>> {
     if let Some(why) = obstacle::of_any_task(person, tip) {
         return Ok(Some(why));
     }
@@ -68,7 +68,7 @@ fn blame(person: &Repository, tip: &Ref, run: &[Passed], why: String) -> Result<
 }
 
 /// Deletes the refs of the tasks that have landed, and returns those whose branches must stay.
-fn tidy(person: &Repository, run: &[Passed], held: &[Option<Ref>]) -> Result<Vec<String>> {
+pub(crate) fn tidy(person: &Repository, run: &[Passed], held: &[Option<Ref>]) -> Result<Vec<String>> {
     let (mut updates, mut kept): (Vec<Update>, _) = (Vec::new(), Vec::new());
     for (passed, branch) in run.iter().zip(held) {
         updates.extend(

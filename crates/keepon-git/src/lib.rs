@@ -14,6 +14,7 @@ mod disk;
 mod error;
 mod gather;
 mod history;
+mod hub;
 mod inspect;
 mod land;
 mod merge;

@@ -22,6 +22,16 @@ pub(crate) fn pins(id: &str) -> [String; 2] {
     ["work", "tip"].map(|name| format!("{PINS}{id}/{name}"))
 }
 
+/// The folder of the refs by which the machines of a hub's project share commits, on the remote and here.
+pub(crate) fn hub_refs(project: &str) -> String {
+    format!("refs/keepon-hub/{project}/")
+}
+
+/// The remote's branch, as it was last fetched.
+pub(crate) fn hub_tip(branch: &str) -> String {
+    format!("refs/keepon-tips/{branch}")
+}
+
 pub(crate) fn is_commit_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -21,6 +21,7 @@ const OPERATIONS: [(&str, &str); 4] =
 pub(crate) fn look(person: &Repository, Look(works): &Look) -> Result<AtTip<Vec<Option<String>>>> {
     let tip = person.tip()?;
     let answer = match (of_any_task(person, &tip), checkout_of(person, &tip)) {
+        _ if person.repo.hub.is_some() => vec![None; works.len()],
         (None, Some(dir)) => of_each(&Git::at(dir), works.iter())?,
         (why, _) => vec![why; works.len()],
     };
@@ -40,6 +41,11 @@ pub(crate) fn of_any_task(person: &Repository, tip: &Ref) -> Option<String> {
         return Some(format!("{branch} is being rebased; finish or abort the rebase"));
     }
     locked(&person.git_dir.join(format!("{}.lock", full_ref(branch)))).or_else(|| busy(checkout_of(person, tip)?))
+}
+
+/// Whether git is at work in the branch's checkout now. Unlike [`of_any_task`], it does not wait for that to end.
+pub(crate) fn has_lock(person: &Repository, tip: &Ref) -> bool {
+    checkout_of(person, tip).and_then(own_git_dir).is_some_and(|own| own.join("index.lock").exists())
 }
 
 /// For each work, the uncommitted changes and the ignored files that it would overwrite.

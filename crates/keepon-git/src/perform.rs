@@ -9,7 +9,7 @@ use crate::repository::Repository;
 use crate::step::{
     Examine, Land, Look, MergeTip, Open, Pack, Patch, Receive, Repo, Request, Show, Stack, Step, Unpin, Work,
 };
-use crate::{checkout, commit, diff, inspect, land, merge, obstacle, receive, remote, snapshot, stack, worktree};
+use crate::{checkout, commit, diff, hub, inspect, land, merge, obstacle, receive, remote, snapshot, stack, worktree};
 
 /// Runs one step in this process, and gives its answer.
 pub fn run<R: Request>(repo: &Repo, request: R) -> Result<R::Answer> {
@@ -41,7 +41,11 @@ pub fn perform(repo: &Repo, step: &Step) -> Result<Value> {
         Step::Snapshot(step) => json(snapshot::snapshot(person, step)),
         Step::MergeTip(step) => json(merge::merge_tip(person, step)),
         Step::Stack(step) => json(stack::stack(person, step)),
-        Step::Land(step) => json(land::land(person, step)),
+        Step::Land(step) => match &repo.hub {
+            Some(shared) => json(hub::land(person, shared, step)),
+            None => json(land::land(person, step)),
+        },
+        Step::Share(step) => json(hub::share(person, repo.hub.as_ref().ok_or(Error::NoHub)?, step)),
         Step::Look(step) => json(obstacle::look(person, step)),
         Step::Adopt(step) => json(worktree::adopt(person, step)),
         Step::Address(step) => json(remote::address(person, &step.0)),
@@ -59,7 +63,8 @@ fn check(step: &Step) -> Result<()> {
         Step::Inspect(_) | Step::Uncommitted(_) | Step::TakeStock(_) | Step::Unpin(Unpin::Except(_)) => return Ok(()),
         Step::Address(_) | Step::Fetch(_) => return Ok(()),
         Step::Push(step) => (vec![], vec![&step.commit]),
-        Step::Pin(step) => (vec![&step.task], vec![]),
+        Step::Pin(step) => (vec![&step.task], step.saved.iter().collect()),
+        Step::Share(step) => step.push.iter().chain(&step.delete).map(|(task, commit)| (task, commit)).unzip(),
         Step::Unpin(Unpin::Only(tasks)) => (tasks.iter().collect(), vec![]),
         Step::Open(Open { task, start, .. }) => (vec![task], vec![start]),
         Step::Show(Show { commit, .. }) => (vec![], vec![commit]),

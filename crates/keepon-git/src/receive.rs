@@ -22,6 +22,12 @@ pub(crate) fn pin(person: &Repository, step: &Pin) -> Result<Pinned> {
     };
     let (tip, found) = person.tip_and(&[full_ref(branch)])?;
     let (tip, mut work) = (tip.commit, found.into_iter().flatten().next().map(|work| work.commit.id));
+    if let Some(saved) = step.saved.as_ref().filter(|_| person.repo.hub.is_some())
+        && person.git.has(saved)?
+        && work.as_ref().map(|work| person.git.is_ancestor(saved, work)).transpose()? != Some(true)
+    {
+        work = Some(saved.clone());
+    }
     if work.as_ref().map(|work| person.git.is_ancestor(work, &tip.id)).transpose()? == Some(true) {
         work = None;
     }

@@ -11,7 +11,7 @@ use crate::step::{Commit, Fetch, Fetched, Push, Pushed, Refspec};
 /// What a remote says when the ref changed between its offer and the update.
 const LOST_RACE: [&str; 3] = ["but expected", "reference already exists", "incorrect old value"];
 
-fn connect(person: &Repository, remote: &str) -> Result<Git> {
+pub(crate) fn connect(person: &Repository, remote: &str) -> Result<Git> {
     // In the project folder, where a relative path and a setting that depends on the folder hold.
     let git = Git::at(person.folder()).online();
     match git.text(&["remote"])?.lines().any(|name| name == remote) {
@@ -50,7 +50,8 @@ pub(crate) fn fetch(person: &Repository, Fetch { remote, refspecs }: &Fetch) -> 
 fn bring(person: &Repository, git: &Git, remote: &str, refspecs: &[Refspec]) -> Result<()> {
     let pattern = |name: &str| if name.ends_with('/') { format!("{name}*") } else { name.into() };
     let patterns = refspecs.iter().map(|refspec| pattern(&refspec.theirs));
-    let listing = git.run(&Vec::from_iter(["ls-remote", "--", remote].map(String::from).into_iter().chain(patterns)))?;
+    let listing =
+        git.run(&Vec::from_iter(["ls-remote", "--", remote].map(String::from).into_iter().chain(patterns)))?;
     let (mut stale, mut wanted) = (ours(person, refspecs)?, String::new());
     for (id, theirs) in lossy(&listing).lines().filter_map(|line| line.split_once('\t')) {
         let ours = refspecs.iter().find_map(|refspec| rename(theirs, &refspec.theirs, &refspec.ours));
@@ -86,11 +87,8 @@ fn rename(name: &str, from: &str, to: &str) -> Option<String> {
 pub(crate) fn push(person: &Repository, Push { remote, commit, to }: &Push) -> Result<Pushed> {
     check_ref(to)?;
     let git = connect(person, remote)?;
-    // Git LFS sends its contents from a hook, and keepon's git runs none.
-    if person.git_dir.join("lfs/objects").is_dir()
-        && let Err(Error::Git { message, .. }) = git.run(&["lfs", "push", remote, commit])
-    {
-        return Ok(Pushed::Away { why: message });
+    if let Some(why) = send_large_files(person, &git, remote, commit) {
+        return Ok(Pushed::Away { why });
     }
     let refspec = format!("{commit}:{to}");
     let args = ["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", "--", remote, &refspec];
@@ -98,7 +96,13 @@ pub(crate) fn push(person: &Repository, Push { remote, commit, to }: &Push) -> R
     Ok(if output.status.success() { Pushed::Yes } else { failure(&lossy(&output.stdout), &lossy(&output.stderr)) })
 }
 
-fn failure(porcelain: &str, said: &str) -> Pushed {
+/// Git LFS sends its contents from a hook, and keepon's git runs none. Returns why it failed, if it did.
+pub(crate) fn send_large_files(person: &Repository, git: &Git, remote: &str, commit: &str) -> Option<String> {
+    let has_some = person.git_dir.join("lfs/objects").is_dir();
+    has_some.then(|| git.run(&["lfs", "push", remote, commit]))?.err().map(|error| error.to_string())
+}
+
+pub(crate) fn failure(porcelain: &str, said: &str) -> Pushed {
     let summary = porcelain.lines().find_map(|line| line.strip_prefix("!\t")?.split('\t').nth(1)).unwrap_or_default();
     let is_filler = |line: &&str| line.starts_with("hint:") || line.starts_with("error: failed to push some refs");
     let lines = said.lines().filter(|line| !is_filler(line)).chain([summary]).map(str::trim);

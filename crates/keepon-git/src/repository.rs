@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::command::{Git, full_ref, lossy, path, records};
 use crate::error::{Error, Result};
+use crate::name::hub_tip;
 use crate::step::{Commit, Repo};
 
 pub(crate) struct Repository<'a> {
@@ -49,9 +50,13 @@ impl<'a> Repository<'a> {
         Ok(names.iter().map(find).collect())
     }
 
+    pub fn tip_ref(&self) -> String {
+        if self.repo.hub.is_some() { hub_tip(&self.repo.branch) } else { full_ref(&self.repo.branch) }
+    }
+
     /// The tip, and other refs with it.
     pub fn tip_and(&self, others: &[String]) -> Result<(Ref, Vec<Option<Ref>>)> {
-        let mut found = self.refs(&[others, &[full_ref(&self.repo.branch)]].concat())?;
+        let mut found = self.refs(&[others, &[self.tip_ref()]].concat())?;
         Ok((found.pop().flatten().ok_or_else(|| Error::NoBranch(self.repo.branch.clone()))?, found))
     }
 

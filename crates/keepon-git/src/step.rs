@@ -9,6 +9,7 @@
 //! A step in a checkout may run whatever an agent has put there, so it is run in the sandbox and writes nowhere else.
 //! A step in the person's repository runs nothing from a checkout.
 
+mod hub;
 mod remote;
 
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ use keepon_toolchains::Supplies;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::hub::*;
 pub use self::remote::*;
 use crate::project::Project;
 
@@ -28,6 +30,9 @@ pub struct Repo {
     /// The branch that tasks land on.
     pub branch: String,
     pub settings: Settings,
+    /// On a hub the tip is the remote's, as it was last fetched, and a landing is a push.
+    #[serde(default)]
+    pub hub: Option<Hub>,
 }
 
 /// What [`Inspect`] has read of git's settings.
@@ -112,6 +117,9 @@ pub struct Pin {
     pub task: String,
     /// `None` pins the tip alone.
     pub branch: Option<String>,
+    /// The work as another machine may have saved it, which wins over a `branch` that lacks it.
+    #[serde(default)]
+    pub saved: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -297,6 +305,8 @@ pub enum Landed {
     No,
     /// Something of the person's is in the way of this task.
     Blocked { task: String, why: String },
+    /// The remote cannot be reached, so it is not known.
+    Away { why: String },
 }
 
 /// What of the person's is in the way of each work.
@@ -378,6 +388,7 @@ steps! {
     Address => String,
     Fetch => Fetched,
     Push => Pushed,
+    Share => Shared,
 }
 
 impl Step {
@@ -385,7 +396,7 @@ impl Step {
     pub fn writes_to_the_project(&self) -> bool {
         match self {
             Self::Pin(_) | Self::Unpin(_) | Self::Receive(_) | Self::Stack(_) | Self::Land(_) | Self::Adopt(_) => true,
-            Self::Snapshot(_) | Self::Address(_) | Self::Fetch(_) | Self::Push(_) => true,
+            Self::Snapshot(_) | Self::Share(_) | Self::Address(_) | Self::Fetch(_) | Self::Push(_) => true,
             Self::Inspect(_) | Self::Uncommitted(_) | Self::Look(_) | Self::Examine(_) | Self::Patch(_) => false,
             Self::Open(_)
             | Self::Show(_)

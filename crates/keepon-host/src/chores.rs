@@ -20,6 +20,7 @@ pub(crate) enum Chore {
     Snapshot,
     Notifications,
     Roster,
+    Hub,
 }
 
 pub(crate) enum Ended {
@@ -53,7 +54,10 @@ impl Chores {
     pub fn any_moves(&self) -> bool {
         // A check that a task waits for holds the run through that task.
         let is_aside = |chore: &Chore| {
-            matches!(chore, Chore::Roster | Chore::Notifications | Chore::Watch(_) | Chore::Queue(Act::Check { .. }))
+            matches!(
+                chore,
+                Chore::Roster | Chore::Hub | Chore::Notifications | Chore::Watch(_) | Chore::Queue(Act::Check { .. })
+            )
         };
         !self.running.keys().all(is_aside)
     }

@@ -24,3 +24,12 @@ impl From<keepon_settings::Error> for Error {
         Self::usage(error)
     }
 }
+
+impl From<keepon_hub::Error> for Error {
+    fn from(error: keepon_hub::Error) -> Self {
+        match error {
+            keepon_hub::Error::Store(error) => Self::Store(error),
+            error => Self::usage(error),
+        }
+    }
+}

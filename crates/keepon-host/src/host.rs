@@ -6,16 +6,19 @@ use std::time::Duration;
 
 use keepon_agent::{Engine, Limits, Reached};
 use keepon_hooks::Event;
+use keepon_hub::Watch;
 use keepon_model::Provider;
 use keepon_queue::Act;
+use keepon_store::hub::Allowance;
 use keepon_store::{
     AgentId, Ending, Exit, Halt, Job, JobKind, JobStatus, Millis, OnAsk, Result, Session, Stage, State, Trouble,
 };
-use keepon_team::{Attendance, Team, apply_roster, awaited_hosts, follow_roster, take_over};
+use keepon_team::{Attendance, Team, apply_roster, awaited_hosts, follow_roster, project_moves, take_over};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::chores::{Chore, Chores, Ended};
+use crate::hub_duty::HubDuty;
 use crate::mirror::Mirror;
 use crate::place::Place;
 use crate::surroundings::HostSurroundings;
@@ -36,6 +39,7 @@ pub(crate) struct Host {
     engine: Rc<Engine>,
     chores: Chores,
     mirror: Mirror,
+    hub: Option<Rc<HubDuty>>,
     stirred: Rc<Notify>,
     /// An agent was stopped by a failure while a person watched, and goes on when the lead does.
     stalled: bool,
@@ -49,6 +53,7 @@ impl Host {
         place: &Place,
         provider: Rc<dyn Provider>,
         seed: u64,
+        mut watch: Option<Watch>,
     ) -> Result<Self, Halt> {
         let team = Rc::clone(&surroundings.team);
         let (store, flags) = (Rc::clone(&team.store), team.flags()?);
@@ -59,6 +64,9 @@ impl Host {
         if flags.team || flags.workers.is_some() || store.has_teammates(&team.session)? {
             team.open_queue().await?;
             store.write(|tx| apply_roster(&team, tx, &team.settings.agents))?;
+        }
+        if let Some(watch) = &mut watch {
+            watch.greet().await.map_err(|error| keepon_store::Error::Refused(error.to_string()))?;
         }
         let stirred = Rc::new(Notify::new());
         let notify = Rc::clone(&stirred);
@@ -71,6 +79,7 @@ impl Host {
             engine: Rc::new(Engine::new(store, provider, &team.settings, seed)),
             surroundings: Rc::new(surroundings),
             mirror: Mirror::new(place.project.main(), &team.session),
+            hub: watch.map(|watch| Rc::new(HubDuty::new(&team, watch))),
             chores: Chores::default(),
             team,
             stirred,
@@ -78,6 +87,9 @@ impl Host {
             mirror_failed: false,
         };
         host.chore(Chore::Opening, async |team| opening::open(&team).await);
+        if let Some(hub) = host.hub.clone() {
+            host.chore(Chore::Hub, async move |team| hub.run(&team).await);
+        }
         if flags.team {
             let place = place.clone();
             host.chore(Chore::Roster, async move |team| Ok(follow_roster(&team, &place.env, place.files()).await?));
@@ -124,7 +136,7 @@ impl Host {
             Ok(ending) | Err(Halt::End(ending)) => ending,
             Err(halt) => halt.into_ending(),
         };
-        if ending.exit != Exit::Limit || !matches!(self.reached(), Some(Reached::Cost { .. } | Reached::Steps(_))) {
+        if ending.exit != Exit::Limit || !self.is_spent() {
             return ending;
         }
         // The replies that are on their way are paid for, and so are awaited.
@@ -203,6 +215,10 @@ impl Host {
         cut.into_iter().for_each(|agent| self.chores.abort(&Chore::Agent(agent)));
         if dismissing {
             self.engine.announce_dismissal();
+        }
+        if let Some(hub) = &self.hub {
+            hub.changed.notify_one();
+            self.engine.announce_grant();
         }
         let jobs = team.commands.jobs.attend(&session.id)?;
         self.follow_queue(acts);
@@ -320,6 +336,12 @@ impl Host {
             return Ok(true);
         }
         let waits_for_people = session.flags.on_ask == Some(OnAsk::Wait);
+        if self.hub.is_some()
+            && (store.write(|tx| project_moves(&self.team, tx))?
+                || waits_for_people && !store.approvals_elsewhere(true)?.is_empty())
+        {
+            return Ok(true);
+        }
         if !store.open_approvals(Some(id))?.is_empty() {
             return Ok(waits_for_people);
         }
@@ -370,10 +392,14 @@ impl Host {
         })
     }
 
-    fn reached(&self) -> Option<Reached> {
+    /// Whether a limit on money or steps is reached. A store that cannot say has failed, which closing reports.
+    fn is_spent(&self) -> bool {
         let store = &self.team.store;
-        let session = store.session(&self.team.session).ok()?;
-        Limits::new(&session.flags, &self.team.settings.limits).reached(&session.meter.at(session.kind, store.now()))
+        let Ok(session) = store.session(&self.team.session) else { return false };
+        let reached = Limits::new(&session.flags, &self.team.settings.limits)
+            .reached(&session.meter.at(session.kind, store.now()));
+        matches!(reached, Some(Reached::Cost { .. } | Reached::Steps(_)))
+            || matches!(store.allowance(&session.id, session.cost), Ok(Allowance::Spent { .. }))
     }
 
     /// The files are only views, so one that cannot be written earns a line and stops nothing.
@@ -406,11 +432,20 @@ impl Host {
             queue.close().await?;
         }
         timeout(GIT_PATIENCE, team.commands.jobs.stop(&git)).await.unwrap_or(Ok(()))?;
+        if let Some(hub) = &self.hub {
+            hub.leave_work(&team).await?;
+        }
         timeout(GIT_PATIENCE, self.surroundings.toolbox.recorder.finish(id)).await.unwrap_or(Ok(()))?;
         self.update_mirror()?;
         let lead = store.lead(id)?;
         let has_finished = lead.phase == keepon_store::Phase::Idle;
         let text = if has_finished { keepon_agent::last_text(store, lead.id)? } else { String::new() };
+        // First, since the result is the log's last event.
+        if let Some(hub) = &self.hub
+            && let Some(words) = hub.say_farewell(ending).await
+        {
+            store.write(|tx| tx.note(&lead, words))?;
+        }
         Ok(store.write(|tx| tx.close_session(id, ending, &text))?)
     }
 }

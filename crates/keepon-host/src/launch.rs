@@ -5,12 +5,15 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 use keepon_commands::{Commands, mode_of};
+use keepon_hub::Watch;
 use keepon_mcp::Servers;
 use keepon_model::{Http, Provider};
 use keepon_queue::{Executor, JobExecutor};
 use keepon_settings::{Loaded, Mode, Settings};
 use keepon_skills::Library;
-use keepon_store::{Bell, Ending, Exit, Flags, Halt, HostLock, Listener, News, Session, SessionKind, Store, Tx};
+use keepon_store::{
+    Bell, Ending, Exit, Flags, Halt, HostLock, Listener, News, Session, SessionKind, Store, Tx, millis,
+};
 use keepon_team::{Attendance, Team, TeamParts};
 use keepon_tools::{HookRunner, Models, Permissions, Recorder, Roles, Toolbox};
 use tokio::io::AsyncReadExt;
@@ -20,6 +23,7 @@ use tokio::sync::Notify;
 use crate::cron_tools::cron_tools;
 use crate::error::Error;
 use crate::host::Host;
+use crate::joining;
 use crate::live::{LiveOutput, Watcher};
 use crate::place::Place;
 use crate::prompt::Prompter;
@@ -106,6 +110,12 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
     let prompt = prompt.map(|text| expand_command(&roles.library, text)).transpose()?;
 
     let (bell, settings) = (store.listen(Listener::Host)?, Rc::clone(&commands.settings));
+    let mut link = joining::link(place, &store, &settings)?;
+    if let Some(link) = &mut link {
+        link.greet(None).await?;
+        let unshared = joining::share_work(place, &store, &settings, flags.branch.as_deref(), false).await?;
+        link.words.extend(unshared);
+    }
     let opened = store.write(|tx| open(tx, place, &flags, earlier, attendance, prompt))?;
     let (servers, failures) = Servers::start(configs, &place.project.checkout, &settings.key_variables()).await;
     let servers = Rc::new(servers);
@@ -133,7 +143,9 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         live: LiveOutput::new(Rc::clone(&store), watcher),
         team,
     };
-    match Host::new(surroundings, place, provider, seed).await {
+    let (lease, budget) = (millis(settings.hub.lease_s), settings.hub.budget());
+    let watch = link.map(|link| Watch { link, session: opened.session.clone(), lease, budget });
+    match Host::new(surroundings, place, provider, seed, watch).await {
         Ok(host) => {
             let (Opened { session, lock, .. }, warnings) = (opened, [warnings, mcp_warnings, failures].concat());
             Ok(Launched { store, settings, session, first_event, warnings, host, servers, bell, lock })

@@ -6,6 +6,8 @@ mod chores;
 mod cron_tools;
 mod error;
 mod host;
+mod hub_duty;
+mod joining;
 mod launch;
 mod live;
 mod mirror;
@@ -26,6 +28,7 @@ mod verdict;
 mod whereabouts;
 
 pub use error::Error;
+pub use joining::{link, may_have_a_hub, share_work, shared_repo};
 pub use keepon_team::Attendance;
 pub use launch::{Backends, Launched, Request, Resume, block_on, launch};
 pub use live::Watcher;

@@ -114,7 +114,7 @@ fn identity(agent: &Agent) -> String {
         }
         Kind::Firing => Some("A schedule started you, with nobody watching. Its next firing starts afresh and sees only your last text, so \
              put there what it must know. No <team_update> reaches you: to wait for a teammate, give it a prompt.".into()),
-        Kind::Lead | Kind::Teammate | Kind::Reviewer => None,
+        Kind::Lead | Kind::Teammate | Kind::Reviewer | Kind::StandIn => None,
     });
     lines.push(profile.instructions.clone());
     lines.join("\n")

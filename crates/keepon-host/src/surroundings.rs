@@ -42,7 +42,7 @@ impl Surroundings for HostSurroundings {
         }
         enforce_task_cost(&self.team, agent)?;
         match agent.kind {
-            Kind::Subagent => return Ok(()),
+            Kind::Subagent | Kind::StandIn => return Ok(()),
             Kind::Reviewer => {
                 // A byte for each token of the window is about a third of it.
                 let most = (self.terms(agent)?.model.context_window as usize).min(LONGEST_DIFF);

@@ -89,7 +89,7 @@ fn finished(team: &Team, tx: &Tx, agent: &Agent) -> Result<()> {
     match agent.kind {
         Kind::Reviewer => reviewer_finished(tx, agent, &said, is_paused),
         _ if is_paused => Ok(()),
-        Kind::Lead => Ok(()),
+        Kind::Lead | Kind::StandIn => Ok(()),
         Kind::Teammate => remind(team, tx, agent, &said),
         Kind::Subagent => retire(tx, agent, &Output::text(keepon_text::shorten(&said, 60_000))),
         Kind::Firing => {
@@ -138,7 +138,7 @@ fn stopped(team: &Team, tx: &Tx, agent: &Agent, why: &str) -> Result<()> {
         (Kind::Teammate, Some(task)) => tx.fail_attempt(&task, agent, why, team.settings.team.max_attempts).map(drop),
         (Kind::Lead | Kind::Teammate, _) => Ok(()),
         (Kind::Reviewer, _) => end_review(tx, agent, why),
-        (Kind::Subagent | Kind::Firing, _) => retire(tx, agent, &Output::error(text)),
+        (Kind::Subagent | Kind::Firing | Kind::StandIn, _) => retire(tx, agent, &Output::error(text)),
     }
 }
 

@@ -3,7 +3,7 @@
 
 use keepon_queue::Act;
 use keepon_store::{Agent, AgentId, Kind, Millis, News, Result, Session, State, Tx, millis};
-use keepon_team::{Team, assign, attend_reviews, is_retired, settle_landings, update_lead};
+use keepon_team::{Team, assign, attend_reviews, is_retired, settle_landings, take_up_leases, update_lead};
 
 use crate::schedules;
 
@@ -25,6 +25,7 @@ pub(crate) struct Round {
 pub(crate) fn round(team: &Team, tx: &Tx, is_branch_busy: bool) -> Result<Round> {
     let (id, session) = (&team.session, tx.session(&team.session)?);
     let (mut cut, mut times) = (Vec::new(), Vec::new());
+    take_up_leases(team, tx)?;
     attend_reviews(team, tx)?;
     settle_landings(team, tx)?;
     // A subagent shuts down with its caller.
@@ -48,7 +49,7 @@ pub(crate) fn round(team: &Team, tx: &Tx, is_branch_busy: bool) -> Result<Round>
     assign(team, tx, &session)?;
     let board_version = tx.board_version()?;
     let acts = team.queue().map(|queue| queue.round(tx, is_branch_busy)).transpose()?.unwrap_or_default();
-    update_lead(tx, &session)?;
+    update_lead(team, tx, &session)?;
     times.extend(shut_down_idle(tx, id, millis(team.settings.team.idle_timeout_s))?);
     Ok(Round { session, cut, dismissing, next: times.into_iter().min(), board_version, acts })
 }
@@ -91,7 +92,7 @@ fn interrupt(tx: &Tx, agent: &Agent) -> Result<()> {
     tx.note(agent, "interrupted")?;
     match agent.kind {
         Kind::Reviewer => tx.quieten(agent.id).and_then(|()| tx.dismiss(agent.id, why)),
-        Kind::Firing => tx.dismiss(agent.id, why),
+        Kind::Firing | Kind::StandIn => tx.dismiss(agent.id, why),
         Kind::Lead | Kind::Teammate | Kind::Subagent => tx.cut_turn(agent.id, why),
     }
 }

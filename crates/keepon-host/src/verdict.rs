@@ -22,7 +22,8 @@ fn standing_refusal(db: &Db, session: &Session) -> Result<Option<String>> {
 pub(crate) fn ending(team: &Team, session: &Session) -> Result<Ending> {
     let db = &team.store;
     let (mut failed, mut blocked) = (Vec::from_iter(standing_refusal(db, session)?), Vec::new());
-    for open in db.open_approvals(Some(&session.id))? {
+    let elsewhere = if team.queue().is_some() { db.approvals_elsewhere(true)? } else { Vec::new() };
+    for open in [db.open_approvals(Some(&session.id))?, elsewhere].concat() {
         let (id, summary) = (open.id, shorten(&open.summary, 600));
         blocked
             .push(format!("{} asks: {summary}\n  Answer with `keepon approve {id}` or `keepon deny {id}`", open.agent));

@@ -59,7 +59,7 @@ pub(crate) fn environment(commands: &Commands, agent: &Agent, glance: &str) -> R
         Kind::Teammate => {
             ("Working folder, unless an assignment names another", &commands.folders.start, landing(commands, agent)?)
         }
-        Kind::Subagent | Kind::Reviewer => ("Working folder", &place.cwd, String::new()),
+        Kind::Subagent | Kind::Reviewer | Kind::StandIn => ("Working folder", &place.cwd, String::new()),
         Kind::Lead | Kind::Firing => ("Working folder", &commands.folders.start, glance.into()),
     };
     let git = if commands.folders.project.git_dir.is_some() { "a git repository" } else { "not a git repository" };

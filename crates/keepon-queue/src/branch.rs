@@ -10,6 +10,7 @@ use keepon_store::{Cause, Db, Halt, Queued, Refusal, Result, Stacking, Stage, Tx
 use keepon_text::shorten;
 
 use crate::checkouts::Checkouts;
+use crate::courier::Courier;
 use crate::executor::{Scope, Setback};
 
 /// The person is told when the tip has moved from under a passed task this often.
@@ -63,8 +64,9 @@ impl Branch {
         })?)
     }
 
-    /// Moves the branch from `from` to the rows that are landing. With `None`, only finds out whether that was done.
-    pub async fn land(&self, from: Option<String>) -> Result<(), Halt> {
+    /// Moves the branch from `from` to the rows that are landing. With `None`, only finds out whether that was done;
+    /// but on a hub an earlier holder may still be about to push, so there the same landing is finished.
+    pub async fn land(&self, from: Option<String>, courier: &Courier) -> Result<(), Halt> {
         let (checkouts, mut run) = (&self.checkouts, Vec::new());
         let rows = self.landing(&checkouts.store)?;
         let Some(repo) = rows.first().map(|row| Repo { branch: row.branch.clone(), ..checkouts.repo.clone() }) else {
@@ -75,10 +77,14 @@ impl Branch {
             let branch = checkouts.store.task(&row.task)?.branch.unwrap_or_else(|| task_branch(&row.task));
             run.push(Passed { task: row.task.clone(), commit, work: row.work.clone(), branch });
         }
+        let planned = rows[0].stacking.as_ref().map(|stacking| stacking.onto.id.clone());
+        let from = from.or(planned.filter(|_| repo.hub.is_some()));
         let ask = async |from| checkouts.git_for(&repo, Scope::Branch, Land { from, run: run.clone() }).await;
         let was_tried = from.is_some();
         let setback = match ask(from).await {
+            Ok(AtTip { answer: Landed::Away { why }, .. }) => return courier.sit_out(&why).await,
             Ok(outcome) => return Ok(checkouts.store.write(|tx| self.record(tx, &repo.branch, outcome, was_tried))?),
+            Err(setback) if repo.hub.is_some() => return courier.sit_out(&setback.why()?).await,
             Err(setback) => setback,
         };
         let (has_hung, why) = (matches!(setback, Setback::Hung(_)), setback.why()?);
@@ -100,6 +106,9 @@ impl Branch {
 
     fn record(&self, tx: &Tx, branch: &str, AtTip { tip, answer }: AtTip<Landed>, was_tried: bool) -> Result<()> {
         tx.set_tip(branch, &tip)?;
+        if matches!(answer, Landed::Yes { .. }) && self.checkouts.repo.hub.is_some() {
+            tx.announce_tip(branch, &tip)?;
+        }
         for (place, row) in self.landing(tx)?.iter().enumerate() {
             let Stage::Landing { commit, proof } = row.stage.clone() else { continue };
             match &answer {
@@ -109,6 +118,7 @@ impl Branch {
                     tx.set_stage(&row.task, &Stage::Landed { commit: changes.then_some(commit), proof, keeps_branch })?;
                     self.is_look_due.set(true);
                 }
+                Landed::Away { .. } => {}
                 _ if row.withdrawn => tx.leave_queue(&row.task)?,
                 Landed::Blocked { task, why } if *task == row.task => self.wait(tx, row, why, None)?,
                 Landed::Blocked { .. } => tx.set_stage(&row.task, &Stage::InLine)?,

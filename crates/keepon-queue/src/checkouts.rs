@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use keepon_commands::{Check, Commands};
-use keepon_git::step::{Furnished, Furniture, Inspect, Repo, Request, Settings, TakeStock};
+use keepon_git::step::{Furnished, Furniture, Hub, Inspect, Repo, Request, Settings, Share, Shared, TakeStock};
 use keepon_review::Policy;
 use keepon_store::{Owner, Result, Slot, SlotKind, SlotStage, Store, Task, Tx};
 use keepon_toolchains::Supplies;
@@ -37,7 +37,8 @@ impl Checkouts {
         hooks: Vec<String>,
     ) -> Result<Self, Setback> {
         let (store, team) = (Rc::clone(&commands.store), commands.settings.team.clone());
-        let repo = Repo { project: commands.folders.project.clone(), branch, settings: Settings::default() };
+        let hub = store.hub()?.map(|hub| Hub { remote: team.remote.clone(), project: hub.project });
+        let repo = Repo { project: commands.folders.project.clone(), branch, settings: Settings::default(), hub };
         let (supplies, setup, lacking) = Default::default();
         let default_lanes = (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 4);
         let mut checkouts = Self {
@@ -52,14 +53,29 @@ impl Checkouts {
             default_lanes,
             hooks,
         };
+        checkouts.require_the_remote().await?;
         let found =
             checkouts.git(Scope::Nothing, Inspect { has_setup: team.setup.is_some(), copy: team.copy.clone() }).await?;
         checkouts.store.write(|tx| tx.set_tip(&checkouts.repo.branch, &found.tip))?;
         checkouts.commands.use_supplies(&found.supplies);
-        checkouts.setup = format!("{} {:?} {:?}", found.stamp, team.copy, team.setup);
+        // The stamp is this machine's own, and on a hub a verdict serves all.
+        let stamp = if checkouts.repo.hub.is_some() { "" } else { &found.stamp };
+        checkouts.setup = format!("{stamp} {:?} {:?}", team.copy, team.setup);
         (checkouts.repo.settings, checkouts.supplies, checkouts.lacking) =
             (found.settings, found.supplies, found.lacking);
         Ok(checkouts)
+    }
+
+    async fn require_the_remote(&self) -> Result<(), Setback> {
+        let Some(Hub { remote, .. }) = &self.repo.hub else { return Ok(()) };
+        match self.git(Scope::Branch, Share { fetch: true, ..Share::default() }).await? {
+            Shared::Yes { .. } => Ok(()),
+            Shared::Away { why } | Shared::Refused { why } => Err(Setback::Failed(format!(
+                "on a hub, tasks land on {0} of the remote {remote}, which cannot be fetched: {why}\nIf the branch is \
+                 not there yet, run `git push {remote} {0}`",
+                self.branch()
+            ))),
+        }
     }
 
     pub fn branch(&self) -> &str {

@@ -138,7 +138,9 @@ impl Clones {
         checkouts.forget_setup_if_empty(slot)?;
         checkouts.store.write(|tx| tx.set_slot_task(slot.number, Some(id)))?;
         let branch = task.branch.clone().unwrap_or_else(|| task_branch(id));
-        let pinned = checkouts.git(scope, Pin { task: id.clone(), branch: Some(branch.clone()) }).await?;
+        let pinned = checkouts
+            .git(scope, Pin { task: id.clone(), branch: Some(branch.clone()), saved: task.saved.clone() })
+            .await?;
         let bases = match &pinned.work {
             None => vec![pinned.tip.id.clone()],
             Some(_) if task.bases.is_empty() => pinned.bases,
@@ -249,7 +251,7 @@ impl Clones {
         let policy = is_finished.then(|| checkouts.policy(Some(task))).transpose()?;
         let Received { branch, findings } =
             checkouts.git(scope, Receive { dir, task: id, parcel: parcel.clone(), policy }).await?;
-        checkouts.store.write(|tx| tx.set_branch(&task.id, branch.as_deref()))?;
+        checkouts.store.write(|tx| tx.set_saved(&task.id, branch.as_deref(), &parcel.work.head.id))?;
         Ok(Ok((parcel, findings)))
     }
 

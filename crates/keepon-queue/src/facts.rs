@@ -1,6 +1,7 @@
 //! Reads what [`next`](crate::next::next) decides on.
 
 use keepon_git::step::Commit;
+use keepon_store::hub::Membership;
 use keepon_store::{CheckKey, CheckVerdict, Proof, Queued, Result, Slot, Stage, Task, Tx};
 
 use crate::checkouts::Checkouts;
@@ -14,18 +15,23 @@ pub(crate) struct Line {
     pub team_check: TeamCheck,
     team_command: Option<String>,
     setup: String,
+    hub: Option<Membership>,
 }
 
 impl Line {
     pub fn read(checkouts: &Checkouts, tx: &Tx) -> Result<Option<Self>> {
         let Some(tip) = tx.tip(checkouts.branch())? else { return Ok(None) };
-        let mut rows = Vec::new();
-        for row in tx.queue()? {
+        let (hub, mut rows) = (tx.hub()?, Vec::new());
+        if hub.is_some() && tx.is_behind(checkouts.branch())? {
+            return Ok(None);
+        }
+        for row in hub.as_ref().map_or_else(|| tx.queue(), |hub| tx.shared_line(hub))? {
             let is_in_line =
                 matches!(row.stage, Stage::InLine | Stage::Landing { .. }) && row.branch == checkouts.branch();
-            // What a dead host has left is taken over first.
+            // What a dead host has left is taken over first. On a hub it keeps its turn through that.
             if row.session == checkouts.session && matches!(row.stage, Stage::Landing { .. })
-                || is_in_line && (row.session == checkouts.session || tx.host_of(&row.session)?.is_some())
+                || is_in_line
+                    && (row.session == checkouts.session || hub.is_some() || tx.host_of(&row.session)?.is_some())
             {
                 let task = tx.task(&row.task)?;
                 rows.push((row, task));
@@ -33,7 +39,7 @@ impl Line {
         }
         let (team_check, command) = team_check(checkouts, tx)?;
         let (team_command, setup) = (command.map(|command| tx.scrub(command)), tx.scrub(checkouts.setup.clone()));
-        Ok(Some(Self { tip, rows, lanes: tx.checking_slots()?, team_check, team_command, setup }))
+        Ok(Some(Self { tip, rows, lanes: tx.checking_slots()?, team_check, team_command, setup, hub }))
     }
 
     /// The commit and the command of a check, if there is such a check.
@@ -65,8 +71,13 @@ impl Line {
         })
     }
 
+    fn runs_elsewhere(&self, tx: &Tx, target: Target) -> Result<bool> {
+        let Some((hub, key)) = self.hub.as_ref().zip(self.key(target)) else { return Ok(false) };
+        Ok(tx.checker(hub, key)?.is_some_and(|checker| checker.is_elsewhere))
+    }
+
     fn known(&self, tx: &Tx, target: Target) -> Result<Known> {
-        if self.lanes.iter().any(|lane| self.serves(lane, target)) {
+        if self.lanes.iter().any(|lane| self.serves(lane, target)) || self.runs_elsewhere(tx, target)? {
             return Ok(Known::Running);
         }
         Ok(match self.verdict(tx, target)? {
@@ -83,11 +94,13 @@ impl Line {
         let entry = |(place, (row, task)): (usize, &(Queued, Task))| {
             Ok(Entry {
                 is_ours: row.session == checkouts.session,
+                is_checked_here: row.session == checkouts.session || self.hub.is_some(),
                 is_landing: matches!(row.stage, Stage::Landing { .. }),
                 stacking: row.stacking.clone(),
                 own: self.check(Target::Own(place)).map(|_| self.known(tx, Target::Own(place))).transpose()?,
                 team: self.known(tx, Target::Team(place))?,
-                ends_batch: task.check.is_some() && task.check == self.team_command,
+                ends_batch: task.check.is_some() && task.check == self.team_command
+                    || self.rows.get(place + 1).is_some_and(|(next, _)| next.session != row.session),
             })
         };
         let targets =

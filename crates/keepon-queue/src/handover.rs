@@ -87,7 +87,7 @@ impl Handover<'_> {
         let (checkouts, scope) = (self.checkouts, Scope::Slot(slot.number));
         let base =
             self.row.work.as_ref().ok_or_else(|| Setback::Failed("the work was never saved".into()))?.base.clone();
-        let tip = checkouts.git(scope, Pin { task: task.id.clone(), branch: None }).await?.tip;
+        let tip = checkouts.git(scope, Pin { task: task.id.clone(), branch: None, saved: None }).await?.tip;
         let bases = task.bases.iter().filter(|known| **known != tip.id).chain([&tip.id]);
         checkouts.store.write(|tx| tx.set_bases(&task.id, &bases.cloned().collect::<Vec<_>>()))?;
         let merge =

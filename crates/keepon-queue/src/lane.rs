@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use keepon_commands::{Check, CheckOutcome};
 use keepon_git::step::Show;
-use keepon_store::{CheckKey, CheckVerdict, Checking, Halt, Owner, Result, Slot, SlotStage, Stage, Tx};
+use keepon_store::{CheckVerdict, Checking, Halt, Owner, Result, Slot, SlotStage, Stage, Tx};
 use keepon_text::shorten;
 
 use crate::checkouts::Checkouts;
@@ -100,7 +100,7 @@ impl Lanes {
     }
 
     fn record(&self, tx: &Tx, check: &Checking, outcome: &CheckOutcome) -> Result<()> {
-        let flaky = match tx.check_verdict(key(check))? {
+        let flaky = match tx.check_verdict(check.key())? {
             Some(CheckVerdict::Failed { output, .. }) => Some(output),
             Some(CheckVerdict::Passed { .. }) | None => None,
         };
@@ -111,7 +111,7 @@ impl Lanes {
             let text = format!("the check `{}` is flaky: it failed, and then passed on the same files", check.command);
             tx.note(&tx.lead(&self.checkouts.session)?, text)?;
         }
-        tx.set_check_verdict(key(check), &CheckVerdict::Passed { flaky })
+        tx.set_check_verdict(check.key(), &CheckVerdict::Passed { flaky })
     }
 
     fn fail(&self, tx: &Tx, check: &Checking, why: String) -> Result<()> {
@@ -124,7 +124,7 @@ impl Lanes {
         if is_the_tip && !check.is_second && checkouts.commands.settings.team.check.as_ref() == Some(&check.command) {
             tx.note(&tx.lead(&checkouts.session)?, words::tip_fails(checkouts.branch(), &output, &checkouts.lacking))?;
         }
-        tx.set_check_verdict(key(check), &CheckVerdict::Failed { output, is_certain })
+        tx.set_check_verdict(check.key(), &CheckVerdict::Failed { output, is_certain })
     }
 
     /// The person's `git gc` deletes candidates, since no ref leads to them.
@@ -142,8 +142,4 @@ impl Lanes {
     async fn stop_jobs(&self, keys: &str) -> Result<(), Halt> {
         self.checkouts.commands.jobs.stop(&self.checkouts.store.live_jobs_named(keys)?).await
     }
-}
-
-fn key(check: &Checking) -> CheckKey<'_> {
-    CheckKey { tree: &check.commit.tree, command: &check.command, setup: &check.setup }
 }

@@ -7,6 +7,7 @@
 mod branch;
 mod checkouts;
 mod clones;
+mod courier;
 mod executor;
 mod exhibit;
 mod facts;

@@ -12,7 +12,7 @@ pub(crate) struct Facts {
     /// `team.check` on the tip alone.
     pub on_tip: Known,
     pub line: Vec<Entry>,
-    /// Those of all hosts.
+    /// Those of all hosts of this machine.
     pub running: Vec<Running>,
     pub team_check: TeamCheck,
     pub lanes: usize,
@@ -37,12 +37,14 @@ pub(crate) enum TeamCheck {
 pub(crate) struct Entry {
     /// Else another host moves it, and this one only stacks on it.
     pub is_ours: bool,
+    /// This host may run `team.check` on it: its own, and on a hub any.
+    pub is_checked_here: bool,
     pub is_landing: bool,
     pub stacking: Option<Stacking>,
     /// The task's own check on its candidate, if it has one.
     pub own: Option<Known>,
     pub team: Known,
-    /// Its own check is `team.check`, so it cannot pass as part of a batch.
+    /// It cannot pass by the check of the next: its own is `team.check`, or another host lands the next.
     pub ends_batch: bool,
 }
 
@@ -244,8 +246,8 @@ fn due_checks(facts: &Facts, stack: &[Entry]) -> (Vec<Target>, usize) {
                 end = place + 1;
                 break;
             }
-            Known::Running | Known::Passed if entry.is_ours => batch.clear(),
-            Known::Nothing if entry.is_ours => {
+            Known::Running | Known::Passed if entry.is_checked_here => batch.clear(),
+            Known::Nothing if entry.is_checked_here => {
                 batch.push(place);
                 if entry.ends_batch || batch.len() >= facts.batch {
                     close(&mut due, &mut batch, whole + 1);

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use keepon_commands::Commands;
 use keepon_git::step::{Commit, Stacked, Uncommitted};
 use keepon_store::{
-    Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Judgement, Queued, Refusal, Result, Review, Stage,
-    Status, Tx,
+    Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Judgement, Queued, Refusal, Result, Review, SlotStage,
+    Stage, Status, Tx,
 };
 
 use crate::branch::Branch;
 use crate::checkouts::Checkouts;
 use crate::clones::Clones;
+use crate::courier::Courier;
 use crate::executor::{Executor, Scope};
 use crate::exhibit::Exhibit;
 use crate::facts::Line;
@@ -26,6 +27,7 @@ pub struct Queue {
     clones: Clones,
     lanes: Lanes,
     branch: Branch,
+    courier: Courier,
     is_starting: Cell<bool>,
 }
 
@@ -53,9 +55,16 @@ pub enum Act {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum BranchAct {
-    Stack { task: String, onto: Commit },
-    Land { from: Option<String> },
+    Stack {
+        task: String,
+        onto: Commit,
+    },
+    Land {
+        from: Option<String>,
+    },
     Look,
+    /// On a hub: push and fetch what the machines share.
+    Share,
 }
 
 impl Queue {
@@ -73,7 +82,8 @@ impl Queue {
         };
         let share = || Rc::clone(&checkouts);
         let (clones, lanes, branch) = (Clones::new(share()), Lanes::new(share()), Branch::new(share()));
-        let queue = Self { checkouts, clones, lanes, branch, is_starting: Cell::new(true) };
+        let queue =
+            Self { courier: Courier::new(share()), checkouts, clones, lanes, branch, is_starting: Cell::new(true) };
         queue.checkouts.store.write(|tx| queue.start_afresh(tx))?;
         Ok(queue)
     }
@@ -91,6 +101,10 @@ impl Queue {
         match (&row.stage, &row.work) {
             (Stage::Waiting { .. }, None) => tx.set_stage(&row.task, &Stage::Joined),
             (Stage::Waiting { tip: Some(_), .. }, Some(_)) => tx.line_up(&row.task),
+            // Its question stayed on another machine.
+            (Stage::Asking { question }, _) if !tx.is_open_question(*question)? => {
+                gate::admit(&self.checkouts, tx, row, tx.review(&row.task)?.unwrap_or_default())
+            }
             _ => Ok(()),
         }
     }
@@ -155,6 +169,23 @@ impl Queue {
         Ok(())
     }
 
+    /// On a hub, the host ends and others will take its tasks: their work so far is pushed, and spent refs are cleared.
+    pub async fn leave_work_to_others(&self) -> Result<(), Halt> {
+        let (store, session) = (&self.checkouts.store, &self.checkouts.session);
+        for slot in store
+            .slots()?
+            .iter()
+            .filter(|slot| slot.session.as_ref() == Some(session) && slot.stage == SlotStage::Ready)
+        {
+            let Some(task) = slot.task.as_ref().map(|id| store.task(id)).transpose()? else { continue };
+            // To commit in a clone that has been handed back would hide the markers of a conflict from the next hand-in.
+            if task.commit.is_none() && store.queued(&task.id)?.is_none() && task.bases.len() < 2 {
+                self.clones.save(slot, &task, false).await.map(drop).or_else(|setback| setback.why().map(drop))?;
+            }
+        }
+        self.courier.share(true).await.map(drop)
+    }
+
     /// The task waits until the person has mended this `tip`.
     pub fn wait_for_the_tip(&self, tx: &Tx, row: &Queued, tip: &str) -> Result<()> {
         let why = "`team.check` fails on the branch itself, without this task. Mend the branch";
@@ -168,7 +199,8 @@ impl Queue {
         {
             tx.redirect_queued(&row.task, self.branch())?;
         }
-        let mut on_branch = None;
+        let (hub, mut on_branch) = (tx.hub()?, None);
+        hub.as_ref().map_or(Ok(()), |hub| self.courier.yield_checks(tx, hub))?;
         while let Some(line) = Line::read(&self.checkouts, tx)? {
             let facts = self.facts(tx, &line, is_busy || on_branch.is_some())?;
             match next(&facts) {
@@ -190,6 +222,15 @@ impl Queue {
                 }
             }
         }
+        if hub.is_some() && !is_busy {
+            if matches!(on_branch, Some(BranchAct::Land { .. })) && !self.courier.may_land(tx)? {
+                on_branch = None;
+            }
+            // A host that has much to stack must not keep the others waiting for what it has stacked.
+            if !matches!(on_branch, Some(BranchAct::Land { .. })) && self.courier.has_errands(tx)? {
+                on_branch = Some(BranchAct::Share);
+            }
+        }
         let rows = tx.queue_of(session)?;
         if !is_busy && on_branch.is_none() && self.branch.is_look_due.take() && rows.iter().any(is_waiting) {
             on_branch = Some(BranchAct::Look);
@@ -201,10 +242,11 @@ impl Queue {
             _ => None,
         }));
         for lane in tx.checking_slots()?.into_iter().filter(|lane| lane.session.as_ref() == Some(session)) {
-            acts.extend(lane.checking.map(|check| match check.is_stopping {
-                true => Act::StopCheck { slot: lane.number },
-                false => Act::Check { slot: lane.number, serial: check.serial },
-            }));
+            match (lane.checking, &hub) {
+                (Some(check), _) if check.is_stopping => acts.push(Act::StopCheck { slot: lane.number }),
+                (Some(check), Some(hub)) if !self.courier.may_check(tx, hub, &check)? => {}
+                (check, _) => acts.extend(check.map(|check| Act::Check { slot: lane.number, serial: check.serial })),
+            }
         }
         Ok(acts)
     }
@@ -272,8 +314,13 @@ impl Queue {
                 Some(row) => self.branch.stack(&row, &onto).await,
                 None => Ok(()),
             },
-            Act::Branch(BranchAct::Land { from }) => self.branch.land(from).await,
+            Act::Branch(BranchAct::Land { from }) => self.branch.land(from, &self.courier).await,
+            Act::Branch(BranchAct::Share) => self.courier.run().await,
             Act::Branch(BranchAct::Look) => {
+                if checkouts.repo.hub.is_some() {
+                    self.courier.is_fetch_due.set(true);
+                    self.courier.run().await?;
+                }
                 let rows: Vec<_> = store.queue_of(&checkouts.session)?.into_iter().filter(is_waiting).collect();
                 self.branch.look(&rows).await
             }

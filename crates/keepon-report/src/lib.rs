@@ -2,6 +2,8 @@
 
 mod history;
 mod landed;
+mod machines;
+mod outcome;
 mod page;
 mod records;
 mod report;
@@ -13,7 +15,8 @@ mod words;
 
 pub use history::{Fault, FaultKind, Spend};
 pub use landed::Landed;
+pub use machines::{Host, session_on_the_hub};
+pub use outcome::Outcome;
 pub use page::{Error, html};
-pub use records::Outcome;
 pub use report::{Failed, Firing, Open, Report};
 pub use waiting::Waiting;

@@ -9,7 +9,9 @@ use serde::Serialize;
 
 use crate::history::{Fault, History, Spend};
 use crate::landed::{self, Landed};
-use crate::records::{Outcome, Records};
+use crate::machines::Host;
+use crate::outcome::Outcome;
+use crate::records::Records;
 use crate::waiting::{self, Waiting};
 
 /// In JSON as `keepon report --json` prints it. No list is cut.
@@ -38,6 +40,9 @@ pub struct Report {
     pub cost_by_task: Vec<Spend>,
     pub cost_by_agent: Vec<Spend>,
     pub faults: Vec<Fault>,
+    /// On a hub. `cost_usd` and the tasks are those of all of them; `usage`, agents and faults are this session's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<Host>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -76,9 +81,11 @@ impl Report {
     }
 
     pub(crate) fn of(db: &Db, records: &Records) -> Result<Self> {
-        let Records { session, history, tasks } = records;
+        let Records { session, history, tasks, hosts, machine, .. } = records;
+        let (own, others): (Vec<_>, Vec<_>) = hosts.iter().partition(|host| host.session == session.id);
         let status = match &session.ending {
             Some(ending) => Outcome::Ended(ending.exit),
+            None if machine.is_some() => own.first().map_or(Outcome::Killed, |host| host.status),
             None if db.host_of(&session.id)?.is_some() => Outcome::Running,
             None => Outcome::Killed,
         };
@@ -90,7 +97,7 @@ impl Report {
             reason: session.ending.as_ref().map(|ending| ending.why.clone()).unwrap_or_default(),
             started: jiff::Timestamp::from_millisecond(session.created).unwrap_or_default(),
             elapsed_ms: history.elapsed,
-            cost_usd: session.cost,
+            cost_usd: others.iter().fold(session.cost, |sum, host| sum + host.cost_usd),
             usage: session.usage,
             waiting: waiting::list(db, records, status)?,
             landed,
@@ -101,6 +108,7 @@ impl Report {
             cost_by_task: dearest_first(&history.by_task),
             cost_by_agent: dearest_first(&history.by_agent),
             faults: faults(history),
+            hosts: hosts.clone(),
         })
     }
 }

@@ -5,7 +5,7 @@ use keepon_text::{shorten, some_of};
 use unicode_width::UnicodeWidthStr;
 
 use crate::words::{count, dollars, duration, line, tokens};
-use crate::{Failed, Fault, Firing, Landed, Open, Report, Spend, Waiting};
+use crate::{Failed, Fault, Firing, Host, Landed, Open, Report, Spend, Waiting};
 
 /// The rows of a list that the person may have to act on, and of any other.
 const LONG: usize = 20;
@@ -26,6 +26,7 @@ impl Report {
             section("No longer on the branch", &self.dropped, SHORT, dropped),
             section("Flaky checks, which failed once and then passed on the same files", &flaky, SHORT, flake),
             section("Still open", &self.open, SHORT, open),
+            section("Machines", &self.hosts, LONG, host),
             section("Cost by task", &self.cost_by_task, SHORT, spend),
             section("Cost by agent", &self.cost_by_agent, SHORT, spend),
             section("Faults survived", &self.faults, LONG, fault),
@@ -103,9 +104,20 @@ fn open(task: &Open) -> [String; 2] {
     [line(&task.id, 40), format!("{} ({})", line(&task.subject, 40), line(&task.detail, 200))]
 }
 
+fn host(host: &Host) -> [String; 5] {
+    [
+        line(&host.machine, 40),
+        line(&host.session, 40),
+        host.status.as_str().into(),
+        dollars(host.cost_usd),
+        line(&host.reason, 200),
+    ]
+}
+
 fn spend(spend: &Spend) -> [String; 3] {
     let used = format!("{}, {} tokens", count(spend.requests, "request", "requests"), tokens(spend.tokens));
-    [line(&spend.name, 40), dollars(spend.cost_usd), used]
+    // Of another machine's task, only the cost is known.
+    [line(&spend.name, 40), dollars(spend.cost_usd), if spend.requests == 0 { String::new() } else { used }]
 }
 
 fn fault(fault: &Fault) -> [String; 2] {

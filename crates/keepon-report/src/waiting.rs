@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use keepon_store::{Approval, ApprovalKind, Db, Exit, Result, SessionKind, Stage, Status, Task};
+use keepon_store::{Approval, ApprovalKind, Db, Exit, Result, Stage, Status, Task};
 use serde::Serialize;
 
-use crate::records::{Outcome, Records};
+use crate::outcome::Outcome;
+use crate::records::Records;
 use crate::words::{argument, count};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,14 +18,13 @@ pub struct Waiting {
 
 pub(crate) fn list(db: &Db, records: &Records, status: Outcome) -> Result<Vec<Waiting>> {
     let (questions, queue) = (db.open_approvals(Some(&records.session.id))?, db.queue_of(&records.session.id)?);
-    let resume = match records.session.kind {
-        SessionKind::Run => format!("keepon run --resume {}", records.session.id),
-        SessionKind::Serve => "keepon serve".into(),
-    };
-    let then_resume = |what: String| Waiting { what, commands: vec![resume.clone()] };
+    let (questions, resume) =
+        ([questions, db.approvals_elsewhere(false)?].concat(), records.session.kind.way_on(&records.session.id));
+    let place = records.machine.as_ref().map(|machine| format!(", on {machine}")).unwrap_or_default();
+    let then_resume = |what: String| Waiting { what: what + &place, commands: vec![resume.clone()] };
     let mut all: Vec<_> = questions.iter().map(question).chain(retries(records)).collect();
     // A running host moves its landing queue by itself, and the report shows that among the open tasks.
-    if status == Outcome::Running {
+    if status == Outcome::Running || records.hosts.iter().any(|host| host.status == Outcome::Running) {
         return Ok(all);
     }
     let stuck =

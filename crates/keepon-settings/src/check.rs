@@ -53,6 +53,7 @@ fn check_names(settings: &Settings) -> Result<(), String> {
             return Err(format!("`agents[{index}].name`: two agents are named {:?}; rename one", member.name));
         }
     }
+    settings.hub.check()?;
     for (name, provider) in &settings.providers {
         if name.is_empty() || name.contains('/') {
             return Err(format!("`providers.{name}`: a provider needs a name with no slash"));

@@ -40,13 +40,19 @@ impl Settings {
         env.get("CLAUDE_CODE_SUBAGENT_MODEL").filter(|name| *name != "inherit").map(String::from)
     }
 
-    /// Every variable that may hold a provider's key.
+    /// Every variable that may hold a provider's key, or the hub's password.
     pub fn key_variables(&self) -> Vec<String> {
         let own = self.providers.values().flat_map(|provider| {
             provider.headers.values().flat_map(|value| named_in(value)).chain(provider.api_key_env.as_deref())
         });
         let aws = AWS_KEYS.into_iter().filter(|_| self.uses_bedrock());
-        let all: BTreeSet<_> = builtin_keys().chain(aws).map(String::from).chain(own.map(String::from)).collect();
+        let all: BTreeSet<_> = builtin_keys()
+            .chain(aws)
+            .map(|name| name as &str)
+            .chain(own)
+            .chain([&*self.hub.url_env])
+            .map(String::from)
+            .collect();
         all.into_iter().collect()
     }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Ambient, Mode};
+use crate::{Ambient, Hub, Mode};
 
 /// About 31 years: far from where a duration or a timestamp overflows.
 const MAX_SECONDS: u64 = 1_000_000_000;
@@ -38,6 +38,7 @@ pub struct Settings {
     /// The teammates that `--team` starts.
     pub agents: Vec<Member>,
     pub team: Team,
+    pub hub: Hub,
     pub permissions: Permissions,
     /// Hooks in Claude Code's format, by event.
     pub hooks: Map<String, Value>,
@@ -55,6 +56,11 @@ impl Settings {
     pub fn variables(&self) -> BTreeMap<String, String> {
         let keys = self.key_variables();
         self.env.clone().into_iter().filter(|(name, _)| !keys.contains(name)).collect()
+    }
+
+    /// Whether they limit a cost.
+    pub fn needs_prices(&self) -> bool {
+        self.limits.max_cost.or(self.limits.max_task_cost).or(self.hub.budget()).is_some()
     }
 
     /// Takes note of `--model`. A cloud that it names gets Claude's short names too, and has its keys hidden.
@@ -86,6 +92,7 @@ impl Default for Settings {
             jobs: Jobs::default(),
             agents: Vec::new(),
             team: Team::default(),
+            hub: Hub::default(),
             permissions: Permissions::default(),
             hooks: Map::new(),
             env: BTreeMap::new(),

@@ -73,6 +73,10 @@ impl Gate {
             }
             self.parts.note(file, "providers", format!("send prompts and a key to the provider {name}"), provider);
         }
+        let hub = take_entries(&mut rest, "hub");
+        if !hub.is_empty() {
+            self.parts.note(file, "hub", "share the board through a hub, and push to the remote".into(), hub.into());
+        }
         let Some(Value::Object(permissions)) = rest.get_mut("permissions") else { return rest };
         permissions.retain(|key, value| {
             let widens = match key.as_str() {

@@ -21,6 +21,8 @@ word_enum! {
         Firing = "firing",
         /// Judges one diff.
         Reviewer = "reviewer",
+        /// Takes the session's mail for an agent on another machine. It never runs.
+        StandIn = "stand_in",
     }
 }
 
@@ -189,7 +191,7 @@ impl Db {
 
     /// All that the session has ever had, oldest first.
     pub fn agents(&self, session: &str) -> Result<Vec<Agent>> {
-        self.rows("SELECT * FROM agents WHERE session = ? ORDER BY id", [session], read)
+        self.rows("SELECT * FROM agents WHERE session = ? AND kind <> 'stand_in' ORDER BY id", [session], read)
     }
 
     /// The lead, the teammates, and the other agents that have not finished.

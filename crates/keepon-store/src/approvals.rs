@@ -33,7 +33,7 @@ pub struct Approval {
     #[serde(skip)]
     pub feedback: Option<String>,
     #[serde(skip)]
-    agent_id: AgentId,
+    pub(crate) agent_id: AgentId,
     #[serde(skip)]
     pub call: CallId,
 }
@@ -65,6 +65,10 @@ impl Db {
             Some(approval) => Ok(approval),
             None => refuse!("there is no question {id}; `keepon approvals` lists the open ones"),
         }
+    }
+
+    pub fn is_open_question(&self, id: i64) -> Result<bool> {
+        self.any("SELECT 1 FROM approvals WHERE id = ? AND verdict = 'pending'", [id])
     }
 
     /// The open questions of one session, or of all.
@@ -118,6 +122,9 @@ impl Tx<'_> {
 
     /// With `always`, later calls of the same kind are allowed in this project.
     pub fn approve(&self, id: i64, always: bool, feedback: Option<&str>) -> Result<Approval> {
+        if let Some(approval) = self.answer_elsewhere(id, Verdict::Approved, always, feedback)? {
+            return Ok(approval);
+        }
         let approval = self.decide(id, Verdict::Approved, feedback)?;
         if always {
             let mut rules = self.always_allowed()?;
@@ -130,7 +137,8 @@ impl Tx<'_> {
     }
 
     pub fn deny(&self, id: i64, feedback: Option<&str>) -> Result<Approval> {
-        self.decide(id, Verdict::Denied, feedback)
+        let elsewhere = self.answer_elsewhere(id, Verdict::Denied, false, feedback)?;
+        elsewhere.map_or_else(|| self.decide(id, Verdict::Denied, feedback), Ok)
     }
 
     /// Takes back all that `approve --always` has allowed.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use rusqlite::{Params, Row};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::planning::TASK_SERIES;
 pub use self::planning::{MAX_TASKS, NewTask, TaskEdit};
 pub use self::progress::Claimant;
 use crate::column::{Json, json};
@@ -72,6 +73,9 @@ pub struct Task {
     /// The tips that its work has taken in, oldest first.
     #[serde(skip)]
     pub bases: Vec<String>,
+    /// The commit at the head of `branch`, as it was last saved on any machine.
+    #[serde(skip)]
+    pub saved: Option<String>,
     /// What its attempts and reviews have cost, since it was last retried.
     #[serde(skip)]
     pub spent: f64,
@@ -122,6 +126,7 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         assigned: row.get("assigned")?,
         plan_approved: row.get("plan_approved")?,
         bases: json(row, "bases")?,
+        saved: row.get("saved")?,
         spent: row.get("spent")?,
     })
 }
@@ -172,20 +177,34 @@ impl Db {
     /// The first ready task for each different list of needs, in the order in which they are taken, so that tasks which
     /// nobody can take cost one look however many they are. One whose last attempt is still in a clone is passed over.
     pub fn next_for_each_need(&self) -> Result<Vec<Task>> {
-        let sql = "SELECT * FROM tasks INDEXED BY tasks_ready_by_needs
-                   WHERE status = 'pending' AND unmet = 0 AND needs > ?
-                   AND NOT EXISTS (SELECT 1 FROM slots WHERE task = tasks.id)
-                   AND NOT EXISTS (SELECT 1 FROM queue WHERE task = tasks.id)
-                   ORDER BY needs, priority DESC, seq LIMIT 1";
-        let (mut found, mut after) = (Vec::new(), String::new());
-        while let Some((needs, seq, task)) =
-            self.row(sql, [&after], |row| Ok((row.get("needs")?, row.get::<_, i64>("seq")?, read(row)?)))?
-        {
-            found.push((seq, task));
-            after = needs;
+        self.first_for_each_need(1)
+    }
+
+    /// Likewise, the first `each` of them.
+    pub fn first_for_each_need(&self, each: u32) -> Result<Vec<Task>> {
+        macro_rules! ready {
+            ($needs:literal) => {
+                concat!(
+                    "SELECT * FROM tasks INDEXED BY tasks_ready_by_needs WHERE status = 'pending' AND unmet = 0 AND ",
+                    $needs,
+                    " AND NOT EXISTS (SELECT 1 FROM slots WHERE task = tasks.id)
+                      AND NOT EXISTS (SELECT 1 FROM queue WHERE task = tasks.id)
+                      ORDER BY needs, priority DESC, seq LIMIT ?2"
+                )
+            };
         }
-        found.sort_by_key(|(seq, task)| (Reverse(task.priority), *seq));
-        Ok(found.into_iter().map(|(_, task)| task).collect())
+        let numbered = |row: &Row| Ok((row.get::<_, String>("needs")?, row.get::<_, i64>("seq")?, read(row)?));
+        let (mut found, mut after) = (Vec::new(), String::new());
+        while let Some(first) = self.row(ready!("needs > ?1"), (&after, 1), numbered)? {
+            after = first.0.clone();
+            found.extend(if each == 1 {
+                vec![first]
+            } else {
+                self.rows(ready!("needs = ?1"), (&after, each), numbered)?
+            });
+        }
+        found.sort_by_key(|(_, seq, task)| (Reverse(task.priority), *seq));
+        Ok(found.into_iter().map(|(.., task)| task).collect())
     }
 
     pub fn held_task(&self, agent: AgentId) -> Result<Option<Task>> {

@@ -21,6 +21,8 @@ pub enum Error {
     Open { path: PathBuf, cause: rusqlite::Error },
     #[error("the store failed: {}", explain(.0))]
     Sqlite(rusqlite::Error),
+    #[error("a record of the hub cannot be read: {0}. A newer keepon may have written it")]
+    HubRecord(serde_json::Error),
     #[error("cannot use {}: {cause}", .path.display())]
     Io { path: PathBuf, cause: std::io::Error },
 }

@@ -84,6 +84,10 @@ impl Tx<'_> {
     /// Puts news into an agent's inbox, and wakes the agent if news of that kind does. Returns the item's id.
     pub fn post(&self, to: AgentId, news: &News) -> Result<i64> {
         let agent = self.agent(to)?;
+        if agent.kind == Kind::StandIn {
+            let id = self.file(to, news, Urgency::Quiet)?;
+            return self.forward(&agent, id, news).map(|()| id);
+        }
         let urgency = urgency(news, &agent, self.hears_of_the_team(&agent)?);
         if let News::Prompt { text, .. } = news {
             self.admit_prompt(&agent, text)?;

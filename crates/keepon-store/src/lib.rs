@@ -16,6 +16,7 @@ mod error;
 mod events;
 mod halt;
 mod host_lock;
+pub mod hub;
 mod inbox;
 mod jobs;
 mod mail;

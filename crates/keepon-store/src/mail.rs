@@ -52,20 +52,20 @@ fn read(row: &Row) -> rusqlite::Result<OpenRequest> {
     })
 }
 
-impl Db {
-    /// Whom an address means. `*` is the lead and the teammates, without those that were told to shut down.
-    pub fn receivers(&self, session: &str, address: &str) -> Result<Vec<Agent>> {
-        if address == "*" {
-            let is_member = |agent: &Agent| matches!(agent.kind, Kind::Lead | Kind::Teammate) && !agent.dismissed;
-            return Ok(self.present_agents(session)?.into_iter().filter(is_member).collect());
-        }
-        let to = self.agent_named(session, address)?;
-        if matches!(to.kind, Kind::Subagent | Kind::Reviewer) || (to.kind == Kind::Firing && to.dismissed) {
-            refuse!("{} was started for one errand, and takes no mail. Write to the lead or a teammate", to.name);
-        }
-        Ok(vec![to])
+pub(crate) fn check_content(content: &str) -> Result<()> {
+    if content.trim().is_empty() {
+        refuse!("the message is empty");
     }
+    if content.len() > MAX_MESSAGE_BYTES {
+        refuse!(
+            "the message has {} bytes, and the limit is {MAX_MESSAGE_BYTES}. Put the text in a file, and send its path",
+            content.len()
+        );
+    }
+    Ok(())
+}
 
+impl Db {
     /// What the agent has asked of others.
     pub fn requests_of(&self, asker: AgentId) -> Result<Vec<OpenRequest>> {
         self.rows(requests!("asker = ?"), [asker], read)
@@ -82,6 +82,22 @@ impl Db {
 }
 
 impl Tx<'_> {
+    /// Whom an address means. `*` is the lead and the teammates, without those that were told to shut down.
+    pub fn receivers(&self, session: &str, address: &str) -> Result<Vec<Agent>> {
+        if address == "*" {
+            let is_member = |agent: &Agent| matches!(agent.kind, Kind::Lead | Kind::Teammate) && !agent.dismissed;
+            return Ok(self.present_agents(session)?.into_iter().filter(is_member).collect());
+        }
+        if address.contains('@') && self.hub()?.is_some() {
+            return Ok(vec![self.stand_in_named(session, address)?]);
+        }
+        let to = self.agent_named(session, address)?;
+        if matches!(to.kind, Kind::Subagent | Kind::Reviewer) || (to.kind == Kind::Firing && to.dismissed) {
+            refuse!("{} was started for one errand, and takes no mail. Write to the lead or a teammate", to.name);
+        }
+        Ok(vec![to])
+    }
+
     /// Mail from a program outside the session. Returns its id.
     pub fn send_from_outside(&self, from: &str, to: &Agent, content: &str) -> Result<i64> {
         self.admit(to, content)?;
@@ -132,15 +148,7 @@ impl Tx<'_> {
     }
 
     fn admit(&self, to: &Agent, content: &str) -> Result<()> {
-        if content.trim().is_empty() {
-            refuse!("the message is empty");
-        }
-        if content.len() > MAX_MESSAGE_BYTES {
-            refuse!(
-                "the message has {} bytes, and the limit is {MAX_MESSAGE_BYTES}. Put the text in a file, and send its path",
-                content.len()
-            );
-        }
+        check_content(content)?;
         if self.count("SELECT count(*) FROM inbox WHERE agent = ? AND delivered = 0", [to.id])? >= MAX_UNREAD {
             refuse!("{} has {MAX_UNREAD} unread messages. Wait until it has read them", to.name);
         }

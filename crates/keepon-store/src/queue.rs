@@ -109,6 +109,15 @@ impl Stage {
 }
 
 impl Queued {
+    /// Whether it can go on without its author.
+    pub fn is_handed_in(&self) -> bool {
+        let is_on_its_way = matches!(
+            self.stage,
+            Stage::Reviewing { .. } | Stage::Asking { .. } | Stage::InLine | Stage::Waiting { .. }
+        );
+        self.stage.is_past_recall() || self.work.is_some() && is_on_its_way
+    }
+
     pub fn candidate(&self) -> Option<&Commit> {
         match &self.stacking.as_ref()?.stacked {
             Stacked::Candidate(commit) => Some(commit),
@@ -159,14 +168,16 @@ impl Db {
 
     /// The branch that the task landed on or was to, if its session is still stored.
     pub fn branch_of(&self, task: &Task) -> Result<Option<String>> {
-        Ok(self
-            .value::<Json<Flags>>("SELECT flags FROM sessions WHERE id = ?", [&task.session])?
-            .and_then(|flags| flags.0.branch))
+        match self.value::<Json<Flags>>("SELECT flags FROM sessions WHERE id = ?", [&task.session])? {
+            Some(flags) => Ok(flags.0.branch),
+            None => Ok(self.last_host_of(&task.id)?.and_then(|host| host.branch)),
+        }
     }
 
     /// A task's public `landing` and `queue_place`.
     pub(crate) fn landing_of(&self, task: &str) -> Result<(Option<String>, Option<usize>)> {
-        let Some(row) = self.queued(task)?.filter(|row| !row.withdrawn) else { return Ok((None, None)) };
+        let row = self.queued(task)?.map_or_else(|| self.queued_at_hub(task), |row| Ok(Some(row)))?;
+        let Some(row) = row.filter(|row| !row.withdrawn) else { return Ok((None, None)) };
         let is_checked =
             |commit: &Commit| self.any("SELECT 1 FROM slots WHERE checking ->> '$.commit.tree' = ?", [&commit.tree]);
         let words = match &row.stage {
@@ -183,7 +194,12 @@ impl Db {
         };
         let sql = "SELECT count(*) FROM queue WHERE branch = ? AND place <= ?
                    AND stage ->> 'type' IN ('joined', 'in_line', 'landing', 'landed')";
-        Ok((Some(words.into()), Some(self.count(sql, (&row.branch, row.place))?)))
+        let place = if self.hub()?.is_some() {
+            self.place_at_hub(task)?
+        } else {
+            Some(self.count(sql, (&row.branch, row.place))?)
+        };
+        Ok((Some(words.into()), place))
     }
 }
 
@@ -212,7 +228,7 @@ impl Tx<'_> {
         // The counter of `place` does not follow an update.
         self.run("UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'queue'", [])?;
         let sql = "UPDATE queue SET place = (SELECT seq FROM sqlite_sequence WHERE name = 'queue'), stage = ?,
-                   stacking = NULL WHERE task = ?";
+                   stacking = NULL, turn = NULL WHERE task = ?";
         self.run(sql, (Json(Stage::InLine), task))?;
         self.touch_board()
     }
@@ -236,7 +252,8 @@ impl Tx<'_> {
     pub fn leave_queue(&self, task: &str) -> Result<()> {
         match self.queued(task)?.map(|row| row.stage) {
             Some(Stage::Reviewing { reviewer: Some(reviewer) }) => self.interrupt(reviewer)?,
-            Some(Stage::Asking { question }) if self.approval(question)?.verdict == Verdict::Pending => {
+            // That of a row from another machine is not in this store.
+            Some(Stage::Asking { question }) if self.is_open_question(question)? => {
                 self.decide(question, Verdict::Withdrawn, None)?;
             }
             _ => {}

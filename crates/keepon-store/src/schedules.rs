@@ -10,6 +10,8 @@ use crate::{Agent, AgentId, Db, Error, Millis, News, Result, Tx, refuse};
 
 /// The fact of a firing that holds its [`LastAnswer`].
 const ANSWER: &str = "answer";
+/// The project fact that counts the ids which keepon has given to schedules.
+pub(crate) const SCHEDULE_SERIES: &str = "last_schedule";
 const MAX_SCHEDULES: usize = 1000;
 /// After a smaller step back of the clock, times that have fired must not fire again.
 const CLOCK_CORRECTION: Millis = 3 * 3600 * 1000;
@@ -162,15 +164,16 @@ impl Tx<'_> {
             refuse!("the project has {MAX_SCHEDULES} schedules, which is the limit. Remove some first");
         }
         let timezone = keepon_cron::zone_name(new.timezone)?;
+        let now = self.now_for(new.owner.is_none())?;
         let next = match (new.cron, new.at) {
-            (Some(cron), None) => match Cron::parse(cron, &timezone)?.next_after(self.now) {
+            (Some(cron), None) => match Cron::parse(cron, &timezone)?.next_after(now) {
                 Some(next) => next,
                 None => refuse!("`{cron}` never fires again"),
             },
             (None, Some(_)) if new.recurring == Some(true) => {
                 refuse!("`at` fires once; a recurring schedule needs `cron`")
             }
-            (None, Some(at)) => keepon_cron::parse_at(at, self.now, &timezone)?,
+            (None, Some(at)) => keepon_cron::parse_at(at, now, &timezone)?,
             _ => refuse!("a schedule needs either `cron` (five fields) or `at` (a time, or a delay such as +90s)"),
         };
         let schedule = Schedule {
@@ -191,6 +194,11 @@ impl Tx<'_> {
         Ok(schedule)
     }
 
+    /// A durable schedule goes by the clock that all machines share.
+    pub fn now_for(&self, is_durable: bool) -> Result<Millis> {
+        if is_durable { self.shared_now() } else { Ok(self.now) }
+    }
+
     fn schedule_id(&self, given: Option<&str>) -> Result<String> {
         if let Some(id) = given {
             if id.is_empty() || id.len() > 64 || !id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
@@ -201,7 +209,7 @@ impl Tx<'_> {
             }
             return Ok(id.into());
         }
-        self.fresh_id("last_schedule", |n| format!("cron_{n:06}"), |id| Ok(self.schedule(id)?.is_some()))
+        self.fresh_id(SCHEDULE_SERIES, |n| format!("cron_{n:06}"), |id| Ok(self.schedule(id)?.is_some()))
     }
 
     /// The next id of a series that is not `taken`. No number is given twice.
@@ -231,10 +239,14 @@ impl Tx<'_> {
 
     /// Posts the schedule's prompt to `to`, if it is due. All the times that have passed make one firing.
     pub fn fire(&self, id: &str, to: AgentId) -> Result<()> {
-        let Some(schedule) = self.schedule(id)?.filter(|schedule| schedule.next <= self.now) else { return Ok(()) };
+        let Some(schedule) = self.schedule(id)? else { return Ok(()) };
+        let now = self.now_for(schedule.session.is_none())?;
+        if schedule.next > now {
+            return Ok(());
+        }
         let pattern = schedule.pattern().filter(|_| schedule.recurring);
-        let missed = pattern.as_ref().map_or(0, |cron| cron.count_between(schedule.next, self.now));
-        match pattern.and_then(|cron| cron.next_after(self.now)) {
+        let missed = pattern.as_ref().map_or(0, |cron| cron.count_between(schedule.next, now));
+        match pattern.and_then(|cron| cron.next_after(now)) {
             Some(next) => self.run("UPDATE schedules SET next = ? WHERE id = ?", (next, id))?,
             None => self.run("DELETE FROM schedules WHERE id = ?", [id])?,
         };
@@ -253,11 +265,12 @@ impl Tx<'_> {
 
     /// Brings back the recurring schedules that a clock, since set right, has left far in the future.
     pub fn follow_clock_back(&self) -> Result<()> {
-        let horizon = self.now + CLOCK_CORRECTION;
-        for schedule in self.rows("SELECT * FROM schedules WHERE recurring AND next > ?", [horizon], read)? {
-            let Some(cron) = schedule.pattern() else { continue };
-            if cron.next_after(horizon).is_some_and(|next| next < schedule.next) {
-                self.run("UPDATE schedules SET next = ? WHERE id = ?", (cron.next_after(self.now), &schedule.id))?;
+        for schedule in
+            self.rows("SELECT * FROM schedules WHERE recurring AND next > ?", [self.now + CLOCK_CORRECTION], read)?
+        {
+            let (Some(cron), now) = (schedule.pattern(), self.now_for(schedule.session.is_none())?) else { continue };
+            if cron.next_after(now + CLOCK_CORRECTION).is_some_and(|next| next < schedule.next) {
+                self.run("UPDATE schedules SET next = ? WHERE id = ?", (cron.next_after(now), &schedule.id))?;
                 self.stir();
             }
         }
@@ -267,7 +280,8 @@ impl Tx<'_> {
     /// A recurring schedule keeps its regular times, since firing counts from the clock.
     pub fn make_due(&self, id: &str) -> Result<Schedule> {
         self.stir();
-        self.run("UPDATE schedules SET next = min(next, ?) WHERE id = ?", (self.now, id))?;
+        let now = self.now_for(self.schedule_named(id)?.session.is_none())?;
+        self.run("UPDATE schedules SET next = min(next, ?) WHERE id = ?", (now, id))?;
         self.schedule_named(id)
     }
 

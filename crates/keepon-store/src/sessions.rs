@@ -13,6 +13,16 @@ word_enum! {
     SessionKind { Run = "run", Serve = "serve" }
 }
 
+impl SessionKind {
+    /// The command that goes on with such a session.
+    pub fn way_on(self, session: &str) -> String {
+        match self {
+            Self::Run => format!("keepon run --resume {session}"),
+            Self::Serve => "keepon serve".into(),
+        }
+    }
+}
+
 word_enum! {
     /// What a question does when no person is there.
     OnAsk { Exit = "exit", Wait = "wait", Deny = "deny" }

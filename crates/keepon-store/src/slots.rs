@@ -7,7 +7,7 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use crate::column::{Json, json, json_or_none};
-use crate::{Agent, AgentId, Db, Kind, Result, Tx};
+use crate::{Agent, AgentId, CheckKey, Db, Kind, Result, Tx};
 
 word_enum! {
     /// A slot keeps its kind, so that the queue's never hold what an agent left.
@@ -65,6 +65,12 @@ pub struct Checking {
     pub is_second: bool,
     /// Its verdict is no longer needed.
     pub is_stopping: bool,
+}
+
+impl Checking {
+    pub fn key(&self) -> CheckKey<'_> {
+        CheckKey { tree: &self.commit.tree, command: &self.command, setup: &self.setup }
+    }
 }
 
 fn read(row: &Row) -> rusqlite::Result<Slot> {

@@ -193,6 +193,10 @@ impl Db {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
 
+    pub(crate) fn script(&self, sql: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(sql)?)
+    }
+
     pub(crate) fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {
         Ok(self.connection.prepare_cached(sql)?.insert(params)?)
     }

@@ -33,6 +33,11 @@ impl Db {
 
 impl Tx<'_> {
     pub fn set_check_verdict(&self, key: CheckKey, verdict: &CheckVerdict) -> Result<()> {
+        self.keep_verdict(key, verdict)?;
+        self.share_verdict(key, verdict)
+    }
+
+    pub(crate) fn keep_verdict(&self, key: CheckKey, verdict: &CheckVerdict) -> Result<()> {
         self.stir();
         let values = (key.tree, self.scrub(key.command.into()), key.setup, self.now, self.scrubbed(verdict)?);
         self.run("REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", values).map(drop)

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use keepon_store::{Agent, ApprovalKind, Claimant, Db, Kind, News, Result, Session, Source, State, Status, Task, Tx};
+use keepon_store::{Agent, ApprovalKind, Claimant, Db, Kind, News, Result, Session, State, Status, Task, Tx};
 
 use crate::briefing::{BRIEF, describe, one_line};
+use crate::leasing::{claimable, free_for_tasks, taker};
 use crate::roster::is_retired;
 use crate::team::{Attendance, Team};
 
@@ -27,8 +28,7 @@ pub fn why_claiming_stopped(session: &Session) -> Option<String> {
 }
 
 pub fn can_take(agent: &Agent, task: &Task) -> bool {
-    let has = |need: &String| agent.profile.capabilities.iter().any(|own| own.trim().eq_ignore_ascii_case(need));
-    agent.profile.source == Source::Worker || task.needs.iter().all(has)
+    taker(agent).fits(&task.needs)
 }
 
 pub fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
@@ -43,24 +43,21 @@ pub fn assign(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
 }
 
 fn hand_out(team: &Team, tx: &Tx) -> Result<()> {
-    let mut tasks = tx.next_for_each_need()?;
-    let mut free = Vec::new();
-    for agent in if tasks.is_empty() { Vec::new() } else { tx.free_teammates(&team.session)? } {
-        // Mail revives one that the roster has dropped, but only to answer.
-        if !is_retired(tx, &agent)? && team.why_benched(&agent).is_none() {
-            free.push(agent);
-        }
-    }
-    while let Some((task, place)) = next_pair(team, tx, &tasks, &free)? {
+    let is_on_a_hub = tx.hub()?.is_some();
+    let ready = || if is_on_a_hub { claimable(team, tx) } else { tx.next_for_each_need() };
+    let mut tasks = ready()?;
+    let mut free = if tasks.is_empty() { Vec::new() } else { free_for_tasks(team, tx)? };
+    while let Some((task, place)) = next_pair(team, tx, &tasks, &free, is_on_a_hub)? {
         give(team, tx, &free.remove(place), &task)?;
-        tasks = tx.next_for_each_need()?;
+        tasks = ready()?;
     }
     Ok(())
 }
 
-/// The first of the ready tasks that one of the `free` teammates is to take, and that one's place.
-fn next_pair(team: &Team, tx: &Tx, firsts: &[Task], free: &[Agent]) -> Result<Option<(Task, usize)>> {
-    let (mut tasks, mut place, mut has_looked_further) = (firsts.to_vec(), 0, false);
+/// The first of the ready tasks that one of the `free` teammates is to take, and that one's place. `are_all`: no
+/// task but the `firsts` can be claimed.
+fn next_pair(team: &Team, tx: &Tx, firsts: &[Task], free: &[Agent], are_all: bool) -> Result<Option<(Task, usize)>> {
+    let (mut tasks, mut place, mut has_looked_further) = (firsts.to_vec(), 0, are_all);
     while let Some(task) = tasks.get(place) {
         let failed = if task.attempts > 0 && !free.is_empty() { tx.last_author(&task.id)? } else { None };
         let fitting = || free.iter().enumerate().filter(|(_, agent)| can_take(agent, task));

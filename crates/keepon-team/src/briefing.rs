@@ -29,7 +29,18 @@ pub fn teammate_lines(db: &Db, session: &str) -> Result<Vec<String>> {
     };
     let more =
         teammates.len().checked_sub(MOST_LISTED).filter(|&more| more > 0).map(|more| Ok(format!("and {more} more")));
-    teammates.iter().take(MOST_LISTED).map(line).chain(more).collect()
+    let here: Result<Vec<_>> = teammates.iter().take(MOST_LISTED).map(line).chain(more).collect();
+    Ok([here?, lines_of_other_machines(db)?].concat())
+}
+
+fn lines_of_other_machines(db: &Db) -> Result<Vec<String>> {
+    let hosts = db.hosts_elsewhere()?;
+    let agents = hosts.iter().flat_map(|host| host.agents.iter().map(move |agent| (&host.machine, agent)));
+    let lines = agents.filter(|(_, agent)| !agent.kind.runs_an_errand()).map(|(machine, agent)| {
+        let task = agent.task.as_ref().map(|task| format!(", holds {task}")).unwrap_or_default();
+        format!("{}@{machine}: {}{task}", agent.name, agent.state)
+    });
+    Ok(lines.take(MOST_LISTED).collect())
 }
 
 pub(crate) fn one_line(text: &str) -> String {

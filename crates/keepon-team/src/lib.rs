@@ -3,6 +3,7 @@
 mod assignment;
 mod briefing;
 mod landing;
+mod leasing;
 mod reviewer;
 mod roster;
 mod spending;
@@ -16,6 +17,7 @@ mod tools;
 pub use assignment::{assign, awaited_hosts, can_take, why_claiming_stopped};
 pub use briefing::{BRIEF, describe, introduce, teammate_lines};
 pub use landing::{carry_on_for, settle_landings};
+pub use leasing::{project_moves, take_up_leases, wants};
 pub use reviewer::{Commission, appoint, end_review, judgement_of, prepare_reviewer, reviewer_finished};
 pub use roster::{apply_roster, follow_roster, is_retired};
 pub use spending::{enforce_task_cost, model_of};

@@ -1,6 +1,6 @@
 //! Taking over the tasks of a session that has no host.
 
-use keepon_store::{Agent, Error, Halt, News, Queued, Result, Slot, Stage, Status, Tx};
+use keepon_store::{Agent, Error, Halt, News, Queued, Result, Slot, Status, Tx};
 
 use crate::team::Team;
 
@@ -24,7 +24,7 @@ pub async fn take_over(team: &Team, other: &str, only: Option<&str>) -> Result<(
     };
     let rows = store.queue_of(other)?;
     if let Some(queue) = team.queue() {
-        for row in rows.iter().filter(|row| is_chosen(&row.task) && is_handed_in(row)) {
+        for row in rows.iter().filter(|row| is_chosen(&row.task) && row.is_handed_in()) {
             store.write(|tx| adopt(tx, row, &lead).and_then(|()| queue.take_up(tx, row)))?;
         }
     }
@@ -51,13 +51,6 @@ pub async fn take_over(team: &Team, other: &str, only: Option<&str>) -> Result<(
         Some(queue) => queue.clear_up_after(other, only).await,
         None => Ok(()),
     }
-}
-
-/// Whether the row can go on without its author.
-fn is_handed_in(row: &Queued) -> bool {
-    let is_on_its_way =
-        matches!(row.stage, Stage::Reviewing { .. } | Stage::Asking { .. } | Stage::InLine | Stage::Waiting { .. });
-    row.stage.is_past_recall() || row.work.is_some() && is_on_its_way
 }
 
 fn adopt(tx: &Tx, row: &Queued, lead: &Agent) -> Result<()> {

@@ -94,6 +94,11 @@ impl Team {
         }
         let (lead, project) = (self.store.lead(&self.session)?, &commands.folders.project);
         if !team.worktrees || project.git_dir.is_none() {
+            if self.store.hub()?.is_some() {
+                refuse!(
+                    "a team on a hub shares its work through git, so it needs a git repository and `team.worktrees`"
+                );
+            }
             self.queue.get_or_init(|| None);
             let why =
                 "this is not a git repository, so all teammates work in the project folder and nothing is committed";

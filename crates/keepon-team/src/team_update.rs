@@ -7,17 +7,19 @@ use keepon_text::shorten;
 
 use crate::assignment::why_claiming_stopped;
 use crate::briefing::one_line;
+use crate::leasing::project_moves;
+use crate::team::Team;
 
 /// An update names this many tasks with their results, and the rest by id.
 const DETAILED_ENDINGS: usize = 40;
 
 /// One update when a task has failed or the team has fallen quiet, with all that the lead has not heard.
-pub fn update_lead(tx: &Tx, session: &Session) -> Result<()> {
+pub fn update_lead(team: &Team, tx: &Tx, session: &Session) -> Result<()> {
     let (stopped, session) = (why_claiming_stopped(session), &session.id);
     if !tx.has_unheard(session, false)? {
         return Ok(());
     }
-    let quiet = tx.team_is_quiet(session)?;
+    let quiet = tx.team_is_quiet(session)? && !project_moves(team, tx)?;
     if !quiet && !tx.has_unheard(session, true)? {
         return Ok(());
     }

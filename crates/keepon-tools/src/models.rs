@@ -40,8 +40,7 @@ impl Models {
             return Ok(Rc::clone(model));
         }
         let model = Rc::new(self.settings.resolve(&self.env, name.as_deref())?);
-        let limits = &self.settings.limits;
-        if model.price.is_none() && flags.max_cost.or(limits.max_cost).or(limits.max_task_cost).is_some() {
+        if model.price.is_none() && (flags.max_cost.is_some() || self.settings.needs_prices()) {
             return Err(ModelError::NoPrice(model.name()));
         }
         self.resolved.borrow_mut().insert(name, Rc::clone(&model));

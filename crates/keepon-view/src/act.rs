@@ -98,6 +98,9 @@ impl View {
                 self.state.agent = self.store.agent(id)?;
                 (self.state.list, self.state.question, self.state.scroll) = (None, None, Scroll::default());
             }
+            Target::Elsewhere(name) => {
+                refuse!("The transcript of {name} is on its own machine. `keepon send --to {name}` reaches it.")
+            }
             Target::Task(id) => self.state.page = Some(pages::task(self.store.task(&id)?)),
             Target::Job(id) => self.show_job(id)?,
             Target::Schedule(id) => {

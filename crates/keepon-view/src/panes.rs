@@ -1,5 +1,6 @@
 //! The rows of the panes: team, board, jobs, schedules, and the sessions to resume.
 
+use keepon_store::hub::HostSummary;
 use keepon_store::{Agent, AgentId, Db, Job, JobStatus, Millis, Result, Schedule, Session, State, Status, Task};
 use ratatui::style::Style;
 
@@ -71,6 +72,8 @@ impl Pane {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
     Agent(AgentId),
+    /// An agent of another machine, by its address.
+    Elsewhere(String),
     Task(String),
     Job(i64),
     Schedule(String),
@@ -105,7 +108,11 @@ impl List {
     pub fn load(&mut self, db: &Db, session: &str, now: Millis) -> Result<()> {
         let selected = self.target();
         self.rows = match self.pane {
-            Pane::Team => db.present_agents(session)?.into_iter().map(|one| agent(db, one)).collect::<Result<_>>()?,
+            Pane::Team => {
+                let here = db.present_agents(session)?.into_iter().map(|one| agent(db, one));
+                here.chain(db.hosts_elsewhere()?.into_iter().flat_map(agents_elsewhere).map(Ok))
+                    .collect::<Result<_>>()?
+            }
             Pane::Board => {
                 let version = db.board_version()?;
                 if self.board_version.replace(version) == Some(version) {
@@ -128,13 +135,30 @@ impl List {
     }
 }
 
-fn agent(db: &Db, agent: Agent) -> Result<Record> {
-    let mark = match agent.state {
+fn mark(state: State) -> (&'static str, Style) {
+    match state {
         State::Working => ("●", GOOD),
         State::Waiting => ("◐", WARN),
         State::Idle => ("○", PLAIN),
         State::Shutdown => ("·", FAINT),
-    };
+    }
+}
+
+fn agents_elsewhere(HostSummary { machine, agents, .. }: HostSummary) -> impl Iterator<Item = Record> {
+    agents.into_iter().map(move |agent| {
+        let (name, task) = (format!("{}@{machine}", agent.name), agent.task.unwrap_or_default());
+        let cells = vec![
+            name.clone(),
+            agent.state.to_string(),
+            task,
+            agent.waiting_for.unwrap_or_default(),
+            dollars(agent.cost),
+        ];
+        Record { target: Target::Elsewhere(name), mark: mark(agent.state), cells }
+    })
+}
+
+fn agent(db: &Db, agent: Agent) -> Result<Record> {
     let task = match db.held_task(agent.id)? {
         Some(task) => format!("{}: {}", task.id, task.subject),
         None if agent.kind.runs_an_errand() => format!("({})", agent.kind),
@@ -142,7 +166,7 @@ fn agent(db: &Db, agent: Agent) -> Result<Record> {
     };
     let waits = agent.waiting_for.unwrap_or_default();
     let cells = vec![agent.name, agent.state.to_string(), task, waits, dollars(agent.cost)];
-    Ok(Record { target: Target::Agent(agent.id), mark, cells })
+    Ok(Record { target: Target::Agent(agent.id), mark: mark(agent.state), cells })
 }
 
 /// What needs a look comes first, and what is finished last.

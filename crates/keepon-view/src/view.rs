@@ -227,7 +227,7 @@ impl View {
 
 /// The question on the screen stays there while it is open. Else the open agent's goes first, then the oldest.
 fn pick(store: &Store, shown: Option<Question>, agent: &Agent) -> Result<Option<Question>> {
-    let open = store.open_approvals(Some(&agent.session))?;
+    let open = [store.open_approvals(Some(&agent.session))?, store.approvals_elsewhere(true)?].concat();
     let others = open.len().saturating_sub(1);
     if let Some(shown) = shown.filter(|shown| open.iter().any(|approval| approval.id == shown.approval.id)) {
         return Ok(Some(Question { others, ..shown }));

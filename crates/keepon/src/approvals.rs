@@ -8,10 +8,10 @@ use crate::cli::Format;
 use crate::failure::Failure;
 use crate::{out, steer};
 
-pub fn list(place: &Place, session: Option<String>, format: Format) -> Result<(), Failure> {
-    let store = place.store()?;
-    let session = session.map(|given| place.session(&store, Some(&given))).transpose()?.map(|session| session.id);
-    let open = store.open_approvals(session.as_deref())?;
+pub fn list(place: &Place, store: &Store, session: Option<String>, format: Format) -> Result<(), Failure> {
+    let session = session.map(|given| place.session(store, Some(&given))).transpose()?.map(|session| session.id);
+    let mut open = store.open_approvals(session.as_deref())?;
+    open.extend(if session.is_none() { store.approvals_elsewhere(false)? } else { Vec::new() });
     if format.json {
         return out::json(&open);
     }
@@ -41,26 +41,24 @@ fn quoted(text: &str) -> String {
     text.lines().map(|line| format!("  | {}", visible(line))).collect::<Vec<_>>().join("\n")
 }
 
-pub fn approve(place: &Place, id: i64, always: bool) -> Result<(), Failure> {
-    let store = place.store()?;
+pub fn approve(store: &Store, id: i64, always: bool) -> Result<(), Failure> {
     let question = store.write(|tx| tx.approve(id, always, None))?;
     let verdict = match question.rules.as_slice() {
         _ if !always => "Approved.".into(),
         [] => "Approved, this once: no rule can stand for it.".into(),
         rules => format!("Approved, and from now on: {}", visible(&rules.join(", "))),
     };
-    answered(&store, &question, &verdict)
+    answered(store, &question, &verdict)
 }
 
-pub fn deny(place: &Place, id: i64, reason: Option<String>) -> Result<(), Failure> {
-    let store = place.store()?;
-    answered(&store, &store.write(|tx| tx.deny(id, reason.as_deref()))?, "Denied.")
+pub fn deny(store: &Store, id: i64, reason: Option<String>) -> Result<(), Failure> {
+    answered(store, &store.write(|tx| tx.deny(id, reason.as_deref()))?, "Denied.")
 }
 
 fn answered(store: &Store, question: &Approval, verdict: &str) -> Result<(), Failure> {
     out::say(verdict)?;
-    if let Some(command) = steer::way_on(store, &store.session(&question.session)?)? {
-        out::note(format!("No host runs. `{command}` goes on from here."));
+    if let Some(command) = steer::way_on_anywhere(store, &question.session)? {
+        out::note(format!("No host runs. {command} goes on from here."));
     }
     Ok(())
 }

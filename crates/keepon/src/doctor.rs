@@ -1,7 +1,8 @@
-//! `keepon doctor`: all that a run needs, checked without sending a request.
+//! `keepon doctor`: all that a run needs, checked without sending a request to a model.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::rc::Rc;
 
 use keepon_git::step::{Inspect, Repo};
 use keepon_host::Place;
@@ -13,6 +14,7 @@ use serde::Serialize;
 
 use crate::cli::Format;
 use crate::failure::Failure;
+use crate::hub::Visit;
 use crate::out;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -71,6 +73,10 @@ pub fn run(place: &Place, format: Format) -> Result<u8, Failure> {
     check_sandbox(&mut found, &loaded.as_ref().map(|loaded| loaded.settings.permissions.clone()).unwrap_or_default());
     let wrong_settings = found.0.iter().any(|finding| finding.status == Verdict::Error);
     check_machine(&mut found, place, &loaded.map(|loaded| loaded.settings).unwrap_or_default());
+    let store = store.map(Rc::new);
+    if let Ok(store) = &store {
+        check_hub(&mut found, place, store);
+    }
     found.check("store", store.and_then(|store| check_store(&store)).map_err(|failure| failure.message));
 
     if format.json {
@@ -181,6 +187,17 @@ fn check_machine(found: &mut Findings, place: &Place, settings: &Settings) {
     }
 }
 
+fn check_hub(found: &mut Findings, place: &Place, store: &Rc<Store>) {
+    match Visit::begin(place, store) {
+        Ok(None) => {}
+        Ok(Some(visit)) => {
+            found.check("hub", visit.in_words().map_err(|failure| failure.message));
+            found.check("remote", visit.try_the_remote().map_err(|failure| failure.message));
+        }
+        Err(failure) => found.add("hub", Verdict::Error, failure.message),
+    }
+}
+
 fn check_sandbox(found: &mut Findings, permissions: &Permissions) {
     let support = keepon_sandbox::support();
     found.add("sandbox", if support.closes_paths() { Verdict::Ok } else { Verdict::Warning }, support);
@@ -212,7 +229,7 @@ fn check_sandbox(found: &mut Findings, permissions: &Permissions) {
 
 fn inspect(place: &Place, Settings { team, .. }: &Settings) -> Result<String, keepon_git::Error> {
     let branch = keepon_git::landing_branch(&place.project, team.branch.as_deref())?;
-    let repo = Repo { project: place.project.clone(), branch, settings: Default::default() };
+    let repo = Repo { project: place.project.clone(), branch, settings: Default::default(), hub: None };
     let found = keepon_git::run(&repo, Inspect { has_setup: team.setup.is_some(), copy: team.copy.clone() })?;
     let supplies: Vec<_> = found.supplies.paths().map(|path| path.to_string_lossy()).collect();
     let given = if supplies.is_empty() {

@@ -82,7 +82,8 @@ impl Sweep<'_> {
             }
         }
         // Neither step looks at the branch.
-        let repo = Repo { project: folders.project.clone(), branch: String::new(), settings: Default::default() };
+        let repo =
+            Repo { project: folders.project.clone(), branch: String::new(), settings: Default::default(), hub: None };
         let (slots, has_git) = (store.slots()?, folders.project.git_dir.is_some());
         for slot in &slots {
             if !store.slot_is_spare(slot)? {

@@ -10,6 +10,7 @@ mod gc;
 mod git_step;
 mod history;
 mod hosting;
+mod hub;
 mod import;
 mod init;
 mod input;
@@ -27,8 +28,9 @@ mod undo;
 
 use std::process::ExitCode;
 
-use cli::{Cli, Command, McpCommand};
+use cli::{Cli, Command, CronCommand, McpCommand};
 use failure::Failure;
+use hub::{IfAway, with_hub};
 use keepon_host::Place;
 
 fn main() -> ExitCode {
@@ -52,27 +54,36 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
             hosting::watch(place, session)
         }
         Command::Report { look, html } => {
-            let place = Place::find()?;
-            let session = look.which.id(&place)?;
-            report::show(place, session, look.json, html)
+            with_hub(IfAway::GoOn, |place, store, visit| report::show(place, store, visit, &look, html))
         }
         Command::Demo(args) => demo::run(args),
-        Command::Send(args) => steer::send(&Place::find()?, args).map(|()| 0),
+        Command::Send(args) => with_hub(IfAway::GoOn, |place, store, _| steer::send(place, store, args)).map(|()| 0),
         Command::Stop(which) => steer::stop(&Place::find()?, &which).map(|()| 0),
-        Command::Status(look) => status::status(&Place::find()?, &look).map(|()| 0),
+        Command::Status(look) => {
+            with_hub(IfAway::GoOn, |place, store, _| status::status(place, store, &look)).map(|()| 0)
+        }
         Command::Sessions(format) => history::sessions(&Place::find()?, format).map(|()| 0),
         Command::Log { follow, look } => history::log(&Place::find()?, &look, follow).map(|()| 0),
         Command::Transcript { task: Some(task), look, .. } => {
             history::task_transcript(&Place::find()?, &task, look.json).map(|()| 0)
         }
         Command::Transcript { name, look, .. } => history::transcript(&Place::find()?, &look, &name).map(|()| 0),
-        Command::Task(command) => task::run(&Place::find()?, command).map(|()| 0),
+        Command::Task(command) => {
+            with_hub(IfAway::Refuse, |place, store, visit| task::run(place, store, visit, command)).map(|()| 0)
+        }
         Command::Job(command) => job::run(&Place::find()?, command).map(|()| 0),
-        Command::Cron(command) => cron::run(&Place::find()?, command),
+        Command::Cron(command @ CronCommand::Next { .. }) => cron::run(&Place::find()?, command),
+        Command::Cron(command) => with_hub(IfAway::Refuse, |place, _, _| cron::run(place, command)),
         Command::Approvals { forget: true, .. } => approvals::forget(&Place::find()?).map(|()| 0),
-        Command::Approvals { session, format, .. } => approvals::list(&Place::find()?, session, format).map(|()| 0),
-        Command::Approve { id, always } => approvals::approve(&Place::find()?, id, always).map(|()| 0),
-        Command::Deny { id, reason } => approvals::deny(&Place::find()?, id, reason).map(|()| 0),
+        Command::Approvals { session, format, .. } => {
+            with_hub(IfAway::GoOn, |place, store, _| approvals::list(place, store, session, format)).map(|()| 0)
+        }
+        Command::Approve { id, always } => {
+            with_hub(IfAway::GoOn, |_, store, _| approvals::approve(store, id, always)).map(|()| 0)
+        }
+        Command::Deny { id, reason } => {
+            with_hub(IfAway::GoOn, |_, store, _| approvals::deny(store, id, reason)).map(|()| 0)
+        }
         Command::Trust { revoke: true } => trust::revoke(&Place::find()?).map(|()| 0),
         Command::Trust { revoke: false } => trust::grant(&Place::find()?).map(|()| 0),
         Command::Mcp(McpCommand::List { trust, format }) => mcp::list(&Place::find()?, trust, format),

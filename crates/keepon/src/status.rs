@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use keepon_host::Place;
+use keepon_store::hub::{AgentSummary, HostSummary};
 use keepon_store::{Agent, Approval, Kind, Millis, Session, State, Status, Store};
 use serde::Serialize;
 
@@ -20,6 +21,16 @@ struct Overview {
     agents: Vec<Member>,
     landing: Vec<Landing>,
     approvals: Vec<Approval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hub: Option<Hub>,
+}
+
+#[derive(Serialize)]
+struct Hub {
+    project: String,
+    machine: String,
+    /// By all machines, in all runs.
+    cost_usd: f64,
 }
 
 #[derive(Serialize)]
@@ -31,8 +42,11 @@ struct Member {
     kind: Kind,
     waiting_for: Option<String>,
     cost_usd: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    machine: Option<String>,
+    /// Not known of one on another machine.
     #[serde(skip)]
-    since: Millis,
+    since: Option<Millis>,
 }
 
 #[derive(Serialize)]
@@ -44,16 +58,25 @@ struct Landing {
     place: Option<usize>,
 }
 
-pub fn status(place: &Place, look: &Look) -> Result<(), Failure> {
-    let store = place.store()?;
-    let session = place.session_if_any(&store, look.which.session.as_deref())?;
-    let overview = gather(&store, session.as_ref())?;
+pub fn status(place: &Place, store: &Store, look: &Look) -> Result<(), Failure> {
+    let session = place.session_if_any(store, look.which.session.as_deref())?;
+    let overview = gather(store, session.as_ref())?;
     if look.json {
         return out::json(&overview);
     }
     match &session {
-        Some(session) => show_session(&store, session, &overview)?,
+        Some(session) => show_session(store, session, &overview)?,
         None => out::say("No session yet. Start one with `keepon run PROMPT`.")?,
+    }
+    if let Some(Hub { project, machine, cost_usd }) = &overview.hub {
+        out::say(format!(
+            "Project {project} on the hub: {} so far. This machine is {machine}.",
+            out::dollars(*cost_usd)
+        ))?;
+    }
+    let now = session.filter(|_| overview.pid.is_none()).map_or(store.now(), |session| session.updated);
+    if !overview.agents.is_empty() {
+        show_agents(&overview.agents, now)?;
     }
     if overview.tasks.values().any(|&count| count > 0) {
         out::say(format!("\n{}", task::counts_in_words(&overview.tasks)))?;
@@ -76,26 +99,52 @@ fn gather(store: &Store, session: Option<&Session>) -> Result<Overview, Failure>
         })
         .collect();
     landing.sort_by_key(|landing| landing.place.unwrap_or(usize::MAX));
-    let board = Overview { tasks: store.task_counts()?, landing, ..Overview::default() };
+    let hub = store.hub()?.map(|hub| Hub { project: hub.project, machine: hub.machine.name, cost_usd: hub.spent });
+    let (machine, hosts) = (hub.as_ref().map(|hub| hub.machine.clone()), store.hosts_elsewhere()?.into_iter());
+    let board = Overview {
+        tasks: store.task_counts()?,
+        landing,
+        agents: hosts.flat_map(members_elsewhere).collect(),
+        approvals: store.approvals_elsewhere(false)?,
+        hub,
+        ..Overview::default()
+    };
     let Some(session) = session else { return Ok(board) };
     let pid = store.host_of(&session.id)?;
-    let agents = store.present_agents(&session.id)?.into_iter().map(|agent| member(store, agent));
+    let agents = store.present_agents(&session.id)?.into_iter().map(|agent| member(store, agent, machine.clone()));
     Ok(Overview {
         session: Some(session.id.clone()),
         pid,
         state: Some(history::state(session, pid)),
         cost_usd: session.cost,
-        agents: agents.collect::<Result<_, _>>()?,
-        approvals: store.open_approvals(Some(&session.id))?,
+        agents: agents.chain(board.agents.into_iter().map(Ok)).collect::<Result<_, _>>()?,
+        approvals: [store.open_approvals(Some(&session.id))?, board.approvals].concat(),
         ..board
     })
 }
 
-fn member(store: &Store, agent: Agent) -> Result<Member, Failure> {
+fn member(store: &Store, agent: Agent, machine: Option<String>) -> Result<Member, Failure> {
     let Agent { id, name, kind, profile, state, waiting_for, cost, since, .. } = agent;
     let role = if profile.role.is_empty() { kind.to_string() } else { profile.role };
     let task = store.held_task(id)?.map(|task| task.id);
-    Ok(Member { name, role, state, task, kind, waiting_for, cost_usd: cost, since })
+    Ok(Member { name, role, state, task, kind, waiting_for, cost_usd: cost, machine, since: Some(since) })
+}
+
+fn members_elsewhere(HostSummary { machine, agents, .. }: HostSummary) -> impl Iterator<Item = Member> {
+    agents.into_iter().map(move |AgentSummary { name, kind, role, state, task, waiting_for, cost }| {
+        let (name, role) = (format!("{name}@{machine}"), if role.is_empty() { kind.to_string() } else { role });
+        Member {
+            name,
+            role,
+            state,
+            task,
+            kind,
+            waiting_for,
+            cost_usd: cost,
+            machine: Some(machine.clone()),
+            since: None,
+        }
+    })
 }
 
 fn show_session(store: &Store, session: &Session, overview: &Overview) -> Result<(), Failure> {
@@ -110,18 +159,21 @@ fn show_session(store: &Store, session: &Session, overview: &Overview) -> Result
     if let Some(command) = steer::way_on(store, session)?.filter(|_| state != "done") {
         out::say(format!("No host runs. `{command}` goes on from here."))?;
     }
+    Ok(())
+}
+
+fn show_agents(agents: &[Member], now: Millis) -> Result<(), Failure> {
     out::say("")?;
-    let now = if overview.pid.is_some() { store.now() } else { session.updated };
     let row = |agent: &Member| {
         [
             agent.name.clone(),
             out::brief(&agent.role, 24),
             agent.state.to_string(),
-            out::span(now - agent.since),
+            agent.since.map(|since| out::span(now - since)).unwrap_or_default(),
             agent.task.clone().unwrap_or_default(),
             out::dollars(agent.cost_usd),
             agent.waiting_for.clone().unwrap_or_default(),
         ]
     };
-    out::table(["AGENT", "ROLE", "STATE", "FOR", "TASK", "COST", "WAITS FOR"], overview.agents.iter().map(row))
+    out::table(["AGENT", "ROLE", "STATE", "FOR", "TASK", "COST", "WAITS FOR"], agents.iter().map(row))
 }

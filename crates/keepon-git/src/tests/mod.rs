@@ -62,7 +62,7 @@ struct Rig {
 
 fn inspect(dir: &Path, branch: Option<&str>) -> Result<(Repo, Inspected), crate::Error> {
     let project = Project::find(dir).unwrap();
-    let repo = Repo { branch: landing_branch(&project, branch)?, project, settings: Settings::default() };
+    let repo = Repo { branch: landing_branch(&project, branch)?, project, settings: Settings::default(), hub: None };
     let found = run(&repo, Inspect { has_setup: false, copy: vec![] })?;
     Ok((Repo { settings: found.settings.clone(), ..repo }, found))
 }
@@ -114,7 +114,8 @@ impl Rig {
     /// Returns whether there was earlier work.
     #[track_caller]
     fn open(&self, slot: u8, task: &str) -> bool {
-        let Pinned { tip, work, .. } = self.run(Pin { task: task.into(), branch: Some(task_branch(task)) });
+        let Pinned { tip, work, .. } =
+            self.run(Pin { task: task.into(), branch: Some(task_branch(task)), saved: None });
         if work.is_none() {
             self.bases.lock().unwrap().insert(task.into(), vec![tip.id.clone()]);
         }
@@ -174,7 +175,7 @@ impl Rig {
 
     #[track_caller]
     fn merge_tip(&self, slot: u8, task: &str, work: &Work) -> Merged {
-        let tip = self.run(Pin { task: task.into(), branch: None }).tip;
+        let tip = self.run(Pin { task: task.into(), branch: None, saved: None }).tip;
         self.bases.lock().unwrap().entry(task.into()).or_default().push(tip.id.clone());
         self.run(MergeTip {
             dir: self.slot(slot),

@@ -17,7 +17,9 @@ fn a_push_tells_its_failures_apart_and_never_forces() {
     assert_eq!(push(&rig, "refs/heads/main"), Pushed::NotFastForward);
     assert_eq!(rig.person("git -C ../origin.git log -1 --format=%s main"), "One");
 
-    rig.person("cd ../origin.git/hooks; printf '#!/bin/sh\necho CLOSED >&2; exit 1' > pre-receive; chmod +x pre-receive");
+    rig.person(
+        "cd ../origin.git/hooks; printf '#!/bin/sh\necho CLOSED >&2; exit 1' > pre-receive; chmod +x pre-receive",
+    );
     assert!(matches!(push(&rig, "refs/heads/new"), Pushed::Refused { why } if why.contains("CLOSED")));
     rig.person("mv ../origin.git ../gone.git");
     assert!(matches!(push(&rig, "refs/heads/new"), Pushed::Away { .. }));

@@ -20,7 +20,7 @@ fn confined<T: Send>(rig: &Rig, slot: u8, step: impl FnOnce() -> T + Send) -> T 
 #[test]
 fn no_step_in_a_checkout_writes_to_the_persons_repository() {
     let (rig, task) = (Rig::new(), String::from("a"));
-    let start = rig.run(Pin { task: task.clone(), branch: Some(task_branch("a")) }).tip.id;
+    let start = rig.run(Pin { task: task.clone(), branch: Some(task_branch("a")), saved: None }).tip.id;
     confined(&rig, 1, || rig.run(Open { dir: rig.slot(1), task: task.clone(), start, furniture: rig.furniture(1) }));
     confined(&rig, 1, || rig.agent(1, "echo a > a; git stash -qu; git stash pop -q; rm -rf .git"));
     let Packed::Parcel(parcel) = confined(&rig, 1, || rig.run(rig.pack(1, "a", true))) else { panic!("no parcel") };

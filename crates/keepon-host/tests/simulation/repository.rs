@@ -216,7 +216,7 @@ impl Repository {
                 json!(Inspected { settings, tip: state.named(&tip), supplies, stamp, lacking })
             }
             Step::Uncommitted(_) => json!([]),
-            Step::Pin(Pin { task, branch }) => {
+            Step::Pin(Pin { task, branch, .. }) => {
                 json!(Pinned {
                     tip: state.named(&tip),
                     work: branch.and(state.branches.get(&task).cloned()),

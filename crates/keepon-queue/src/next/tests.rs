@@ -40,7 +40,15 @@ fn line(words: &str) -> Facts {
             }
         }
         let stacking = stacked.map(|stacked| Stacking { onto, stacked });
-        line.push(Entry { is_ours, is_landing: false, stacking, own, team, ends_batch: false });
+        line.push(Entry {
+            is_ours,
+            is_checked_here: is_ours,
+            is_landing: false,
+            stacking,
+            own,
+            team,
+            ends_batch: false,
+        });
     }
     Facts {
         tip: commit(0),

@@ -7,6 +7,8 @@ use crate::column::Json;
 use crate::{Agent, Error, News, Result, Stage, Tx, refuse};
 
 pub const MAX_TASKS: usize = 1_000_000;
+/// The project fact that counts the ids which keepon has given to tasks.
+pub(crate) const TASK_SERIES: &str = "last_task";
 const MAX_SUBJECT_BYTES: usize = 2000;
 pub(super) const MAX_TEXT_BYTES: usize = 256 << 10;
 
@@ -98,7 +100,7 @@ impl Tx<'_> {
         }
         let name = |task: &NewTask| match &task.id {
             Some(id) => Ok(id.clone()),
-            None => self.fresh_id("last_task", |n| format!("task_{n}"), |id| Ok(given.contains(id) || exists(id)?)),
+            None => self.fresh_id(TASK_SERIES, |n| format!("task_{n}"), |id| Ok(given.contains(id) || exists(id)?)),
         };
         batch.iter().map(name).collect()
     }
@@ -124,15 +126,7 @@ impl Tx<'_> {
 
     pub fn edit_task(&self, id: &str, edit: TaskEdit, by: Option<&Agent>) -> Result<Task> {
         let task = self.task(id)?;
-        if let Some((holder, text)) =
-            task.holder.filter(|&holder| by.is_none_or(|by| by.id != holder)).zip(what_changes(&task, &edit))
-        {
-            self.post_quietly(holder, &News::notice(text))?;
-        }
-        // Its candidate has the old words in its message.
-        if self.queued(id)?.is_some_and(|row| row.stage == Stage::InLine) {
-            self.set_stacking(id, None)?;
-        }
+        self.before_edit(&task, &edit, by)?;
         if let Some(blockers) = edit.blocked_by {
             self.relink(&task, &distinct(&blockers))?;
         }
@@ -149,6 +143,19 @@ impl Tx<'_> {
         self.announce(id, by, Some("edited"))
     }
 
+    pub(crate) fn before_edit(&self, task: &Task, edit: &TaskEdit, by: Option<&Agent>) -> Result<()> {
+        if let Some((holder, text)) =
+            task.holder.filter(|&holder| by.is_none_or(|by| by.id != holder)).zip(what_changes(task, edit))
+        {
+            self.post_quietly(holder, &News::notice(text))?;
+        }
+        // Its candidate has the old words in its message.
+        if self.queued(&task.id)?.is_some_and(|row| row.stage == Stage::InLine) {
+            self.set_stacking(&task.id, None)?;
+        }
+        Ok(())
+    }
+
     fn relink(&self, task: &Task, blockers: &[String]) -> Result<()> {
         self.refuse_cycle(&task.id, blockers)?;
         for old in &task.blocked_by {
@@ -159,7 +166,7 @@ impl Tx<'_> {
     }
 
     /// Searches what waits for `id`, however indirectly, for one of its new `blockers`.
-    fn refuse_cycle(&self, id: &str, blockers: &[String]) -> Result<()> {
+    pub(crate) fn refuse_cycle(&self, id: &str, blockers: &[String]) -> Result<()> {
         let blockers: HashSet<_> = blockers.iter().collect();
         let mut waits_for: HashMap<String, String> = HashMap::new();
         let mut open = vec![id.to_owned()];

@@ -59,6 +59,7 @@ impl Tx<'_> {
             (Status::InProgress, Some(owner)) => refuse!("task `{id}` is in progress, held by {owner}"),
             (status, _) => refuse!("task `{id}` is {status}, and only a pending task can be claimed"),
         }
+        self.require_lease(id, claimant)?;
         let (name, agent) = match claimant {
             Claimant::Agent(agent) | Claimant::Assignee(agent) => (agent.name.as_str(), Some(agent)),
             Claimant::Outside(name) => (name, None),
@@ -186,6 +187,12 @@ impl Tx<'_> {
         self.leave(&task, status, None, Some(note))
     }
 
+    /// Another machine has the task now, or has given it this `status`.
+    pub(crate) fn yield_task(&self, task: &Task, status: Status, why: &str) -> Result<()> {
+        self.leave(task, status, None, Some(why))?;
+        self.run("UPDATE tasks SET session = NULL WHERE id = ?", [&task.id]).map(drop)
+    }
+
     /// Moves a task to any status but in progress, and tells whom that concerns.
     fn leave(&self, task: &Task, status: Status, by: Option<&Agent>, detail: Option<&str>) -> Result<()> {
         let owner = task.owner.as_ref().filter(|_| status != Status::Pending);
@@ -207,7 +214,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn keep_for_lead(&self, session: &str, ended: Ended) -> Result<()> {
+    pub(crate) fn keep_for_lead(&self, session: &str, ended: Ended) -> Result<()> {
         let values = (session, ended.status == Status::Failed, self.scrubbed(&ended)?);
         self.run("INSERT INTO unheard (session, failed, ended) VALUES (?, ?, ?)", values).map(drop)
     }
@@ -258,7 +265,13 @@ impl Tx<'_> {
 
     /// Names the branch that holds the task's unlanded work, or says that none does.
     pub fn set_branch(&self, id: &str, branch: Option<&str>) -> Result<()> {
-        self.run("UPDATE tasks SET branch = ? WHERE id = ?", (branch, id))?;
+        self.run("UPDATE tasks SET branch = ?1, saved = iif(?1 IS NULL, NULL, saved) WHERE id = ?2", (branch, id))?;
         self.touch_board()
+    }
+
+    /// The task's work has been saved as `commit`, on this branch unless it is empty.
+    pub fn set_saved(&self, id: &str, branch: Option<&str>, commit: &str) -> Result<()> {
+        self.run("UPDATE tasks SET saved = ? WHERE id = ?", [commit, id])?;
+        self.set_branch(id, branch)
     }
 }

@@ -86,3 +86,30 @@ ORDER BY progress IS 'queued', seq;
 
 -- A step of format 1 may write anywhere, so all later ones wait for it.
 UPDATE jobs SET key = 'git anywhere ' || key WHERE kind = 'git' AND alive;
+
+-- What a project on a hub needs. `hub/watch.sql` adds the triggers that fill `hub_changes`, once it joins one.
+CREATE TABLE hub_records ( -- as the hub last had them
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    body TEXT, -- JSON; null once it is deleted
+    holder TEXT,
+    machine TEXT,
+    epoch INTEGER NOT NULL,
+    turn INTEGER, -- a task's place in the line
+    PRIMARY KEY (kind, key)
+);
+CREATE INDEX hub_records_held ON hub_records (kind, turn) WHERE holder IS NOT NULL;
+CREATE INDEX hub_records_present ON hub_records (kind) WHERE body IS NOT NULL;
+
+CREATE TABLE hub_changes ( -- what the hub may lack
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    draft TEXT, -- JSON: the body to send, where no other table has it
+    UNIQUE (kind, key)
+);
+CREATE TABLE hub_contacts (session TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, contact TEXT NOT NULL); -- JSON
+CREATE TABLE hub_wishes (call INTEGER PRIMARY KEY REFERENCES calls ON DELETE CASCADE, task TEXT NOT NULL);
+
+ALTER TABLE tasks ADD COLUMN saved TEXT; -- the commit at the head of `branch`
+ALTER TABLE queue ADD COLUMN turn INTEGER; -- its place in the line of all machines

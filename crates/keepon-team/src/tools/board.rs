@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{Id, IdArgs, id_schema, is_member, leads};
 use crate::briefing::describe;
+use crate::leasing::awaits_lease;
 use crate::takeover::take_over;
 use crate::task_end::end_work;
 use crate::team::Team;
@@ -189,6 +190,13 @@ impl Tool for ClaimTask {
         }
         if let Some(other) = task.session.as_ref().filter(|other| **other != team.session) {
             take_over(team, other, Some(&id)).await?;
+        }
+        let waits = call.store.write(|tx| match awaits_lease(team, tx, &tx.task(&id)?)? {
+            true => tx.wish_for(call.pending.id, &id).map(|()| true),
+            false => Ok(false),
+        })?;
+        if waits {
+            return Ok(Answer::Stored);
         }
         call.commit(|tx| {
             if let Some(held) =

@@ -125,7 +125,7 @@ fn view(
     let place = &place.of(Some(&session))?;
     let loaded = place.settings(&store, session.flags.trust)?;
     let (library, settings) = (place.library(&loaded)?.0, loaded.settings);
-    let needs_price = session.flags.max_cost.or(settings.limits.max_cost).or(settings.limits.max_task_cost).is_some();
+    let needs_price = session.flags.max_cost.is_some() || settings.needs_prices();
     let options = Options {
         store_folder: store.folder().into(),
         project: place.project.checkout.clone(),

@@ -1,12 +1,13 @@
 //! `task reject`: the revert, then the board. After a kill between the two, the same command does the rest.
 
-use keepon_git::step::{AtTip, Land, Landed, Passed, Repo, Stack, Stacked, Work};
+use keepon_git::step::{AtTip, Commit, Land, Landed, Passed, Repo, Stack, Stacked, Work};
 use keepon_git::{History, revert_message, task_branch};
 use keepon_host::Place;
 use keepon_store::{Reverted, Status, Store, Task};
 
 use super::show::some_of;
 use crate::failure::Failure;
+use crate::hub::Visit;
 use crate::out;
 
 /// The next attempt is told where to find a longer diff.
@@ -14,7 +15,14 @@ const LONGEST_DIFF: usize = 24_000;
 /// A team may land in the same moment.
 const TRIES: usize = 5;
 
-pub fn run(place: &Place, store: &Store, id: &str, note: Option<&str>, drop: bool) -> Result<(), Failure> {
+pub fn run(
+    place: &Place,
+    store: &Store,
+    visit: Option<&Visit>,
+    id: &str,
+    note: Option<&str>,
+    drop: bool,
+) -> Result<(), Failure> {
     let task = store.task(id)?;
     if task.status != Status::Completed {
         return Err(Failure::failed(format!(
@@ -24,7 +32,7 @@ pub fn run(place: &Place, store: &Store, id: &str, note: Option<&str>, drop: boo
         )));
     }
     let reverted = match (&task.commit, History::of(&place.project)) {
-        (Some(commit), Some(history)) => revert(place, store, &history, &task, commit, note)?,
+        (Some(commit), Some(history)) => revert(place, store, visit, &history, &task, commit, note)?,
         _ => {
             out::note(format!("Task {id} made no commit, so nothing is reverted."));
             None
@@ -44,25 +52,38 @@ pub fn run(place: &Place, store: &Store, id: &str, note: Option<&str>, drop: boo
 fn revert(
     place: &Place,
     store: &Store,
+    visit: Option<&Visit>,
     history: &History,
     task: &Task,
     commit: &str,
     note: Option<&str>,
 ) -> Result<Option<Reverted>, Failure> {
+    let own = store.branch_of(task)?.or(place.settings(store, false)?.settings.team.branch);
+    if let Some(why) = visit.map(|visit| visit.fetch(own.as_deref())).transpose()?.flatten() {
+        return Err(Failure::failed(format!("{why}\nNothing has changed")));
+    }
     let Some((work, reverse)) = history.work_of(commit)?.zip(history.reverse_of(commit)?) else {
         out::note(format!("git no longer has the commit {commit:.10}, so nothing is reverted."));
         return Ok(None);
     };
-    let own = store.branch_of(task)?.or(place.settings(store, false)?.settings.team.branch);
-    // Once that branch is merged and deleted, the work is on the one that is checked out.
-    let own = own.filter(|branch| history.has_branch(branch).unwrap_or(true));
-    let repo = keepon_git::repo(&place.project, own.as_deref())?;
-    land(place, &repo, task, &reverse, revert_message(&task.subject, commit, note))?;
+    let repo = match visit {
+        Some(visit) => visit.repo(own.as_deref())?,
+        // Once that branch is merged and deleted, the work is on the one that is checked out.
+        None => keepon_git::repo(
+            &place.project,
+            own.as_deref().filter(|branch| history.has_branch(branch).unwrap_or(true)),
+        )?,
+    };
+    let tip = land(place, &repo, task, &reverse, revert_message(&task.subject, commit, note))?;
+    if visit.is_some() {
+        store.write(|tx| tx.announce_tip(&repo.branch, &tip))?;
+    }
     let diff = Some(history.patch(&work)?).filter(|diff| diff.len() <= LONGEST_DIFF);
     Ok(Some(Reverted { commit: commit.into(), diff }))
 }
 
-fn land(place: &Place, repo: &Repo, task: &Task, reverse: &Work, message: String) -> Result<(), Failure> {
+/// Returns the tip afterwards.
+fn land(place: &Place, repo: &Repo, task: &Task, reverse: &Work, message: String) -> Result<Commit, Failure> {
     let (scratch, branch) = (place.folders()?.data, &repo.branch);
     std::fs::create_dir_all(&scratch).map_err(Failure::file("make", &scratch))?;
     let refuse = |why: String| {
@@ -74,7 +95,7 @@ fn land(place: &Place, repo: &Repo, task: &Task, reverse: &Work, message: String
         let commit = match answer {
             Stacked::Candidate(commit) if commit == tip => {
                 out::note(format!("Its changes are not on {branch}, so nothing is reverted."));
-                return Ok(());
+                return Ok(tip);
             }
             Stacked::Candidate(commit) => commit.id,
             Stacked::Conflict { files, mut tasks } => {
@@ -93,12 +114,18 @@ fn land(place: &Place, repo: &Repo, task: &Task, reverse: &Work, message: String
         };
         let work = Some(reverse.clone());
         let run = vec![Passed { task: task.id.clone(), commit: commit.clone(), work, branch: task_branch(&task.id) }];
-        match keepon_git::run(repo, Land { from: Some(tip.id), run })?.answer {
+        let AtTip { tip, answer } = keepon_git::run(repo, Land { from: Some(tip.id), run })?;
+        match answer {
             Landed::Yes { .. } => {
                 out::note(format!("Reverted on {branch} by {commit:.10}. No check has run on that commit."));
-                return Ok(());
+                return Ok(tip);
             }
             Landed::Blocked { why, .. } => return refuse(why),
+            Landed::Away { why } => {
+                return Err(Failure::failed(format!(
+                    "the remote is away, so the revert may not have arrived. Run this again: {why}"
+                )));
+            }
             Landed::No => {}
         }
     }
