@@ -5,7 +5,7 @@ use std::rc::Rc;
 use keepon_git::step::{Repo, Share, Shared};
 use keepon_host::Place;
 use keepon_hub::Link;
-use keepon_settings::Settings;
+use keepon_settings::{Loaded, Settings};
 use keepon_store::Store;
 use tokio::runtime::Runtime;
 
@@ -61,8 +61,13 @@ impl Visit {
         if !keepon_host::may_have_a_hub(place, store)? {
             return Ok(None);
         }
-        let settings = place.settings(store, false)?.settings;
-        let Some(link) = keepon_host::link(place, store, &settings)? else { return Ok(None) };
+        let Loaded { settings, gated, .. } = place.settings(store, false)?;
+        let Some(link) = keepon_host::link(place, store, &settings)? else {
+            if !gated.trusted && place.settings(store, true)?.settings.hub.project.is_some() {
+                out::note("this is the board of this machine alone: `hub` is ignored until you run `keepon trust`");
+            }
+            return Ok(None);
+        };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut visit = Self { link, runtime, store: Rc::clone(store), place: place.clone(), settings };
         visit.runtime.block_on(visit.link.greet(None)).map_err(keepon_host::Error::from)?;

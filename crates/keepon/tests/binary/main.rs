@@ -13,6 +13,7 @@ mod extend;
 mod guard;
 mod habits;
 mod hooks;
+mod hub;
 mod jobs;
 mod landing;
 mod limits;
