@@ -23,6 +23,7 @@ pub(crate) enum Chore {
     Roster,
     /// Looks for newly labelled issues.
     Issues,
+    Hub,
 }
 
 pub(crate) enum Ended {
@@ -59,6 +60,7 @@ impl Chores {
             matches!(
                 chore,
                 Chore::Roster
+                    | Chore::Hub
                     | Chore::Notifications
                     | Chore::Watch(_)
                     | Chore::Queue(Act::Check { .. } | Act::Deliver(..))

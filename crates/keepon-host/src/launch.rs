@@ -5,12 +5,15 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 use keepon_commands::{Commands, mode_of};
+use keepon_hub::Watch;
 use keepon_mcp::Servers;
 use keepon_model::{Http, Provider};
 use keepon_queue::{Executor, JobExecutor};
 use keepon_settings::{Loaded, Mode, Settings};
 use keepon_skills::Library;
-use keepon_store::{Bell, Ending, Exit, Flags, Halt, HostLock, Listener, News, Session, SessionKind, Store, Tx};
+use keepon_store::{
+    Bell, Ending, Exit, Flags, Halt, HostLock, Listener, News, Session, SessionKind, Store, Tx, millis,
+};
 use keepon_team::{Attendance, Team, TeamParts};
 use keepon_tools::{HookRunner, Models, Permissions, Recorder, Roles, Toolbox};
 use tokio::io::AsyncReadExt;
@@ -20,6 +23,7 @@ use tokio::sync::Notify;
 use crate::cron_tools::cron_tools;
 use crate::error::Error;
 use crate::host::Host;
+use crate::joining;
 use crate::live::{LiveOutput, Watcher};
 use crate::place::Place;
 use crate::poster::Poster;
@@ -111,6 +115,24 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
     let prompt = prompt.map(|text| expand_command(&roles.library, text)).transpose()?;
 
     let (bell, settings) = (store.listen(Listener::Host)?, Rc::clone(&commands.settings));
+    let mut link = joining::link(place, &store, &settings)?;
+    if link.is_none() && store.hub()?.is_some() {
+        return Err(Error::usage(
+            "another host here works with a hub, and these settings name none. Stop it, or set `hub`",
+        ));
+    }
+    if let Some(link) = &mut link {
+        if flags.pr.is_some() {
+            return Err(Error::usage(
+                "--pr does not work on a hub, where all machines land on one branch. Use --branch, and open the pull request from that",
+            ));
+        }
+        // Each landing is a push already.
+        flags.push = false;
+        link.greet(None).await?;
+        let unshared = joining::share_work(place, &store, &settings, flags.branch.as_deref(), false).await?;
+        link.words.extend(unshared);
+    }
     let opened = store.write(|tx| open(tx, place, &flags, earlier, attendance, prompt))?;
     let (servers, failures) = Servers::start(configs, &place.project.checkout, &settings.key_variables()).await;
     let servers = Rc::new(servers);
@@ -139,7 +161,9 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         live: LiveOutput::new(Rc::clone(&store), watcher),
         team: Rc::clone(&team),
     };
-    match Host::new(surroundings, place, provider, seed).await {
+    let (lease, budget) = (millis(settings.hub.lease_s), settings.hub.budget());
+    let watch = link.map(|link| Watch { link, session: opened.session.clone(), lease, budget });
+    match Host::new(surroundings, place, provider, seed, watch).await {
         Ok(host) => {
             let (Opened { session, lock, .. }, mut warnings) = (opened, [warnings, mcp_warnings, failures].concat());
             let poster = Poster::if_asked_for(&team, place, first_event, &mut warnings)?;

@@ -7,6 +7,8 @@ mod cron_tools;
 mod error;
 mod harvest;
 mod host;
+mod hub_duty;
+mod joining;
 mod last_delivery;
 mod launch;
 mod live;
@@ -31,6 +33,7 @@ mod verdict;
 mod whereabouts;
 
 pub use error::Error;
+pub use joining::{link, may_have_a_hub, share_work, shared_repo};
 pub use keepon_team::Attendance;
 pub use launch::{Backends, Launched, Request, Resume, block_on, launch};
 pub use live::Watcher;

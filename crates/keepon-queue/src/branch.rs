@@ -11,6 +11,7 @@ use keepon_text::shorten;
 
 use crate::checkouts::Checkouts;
 use crate::executor::{Scope, Setback};
+use crate::sharing::Sharing;
 
 /// The person is told when the tip has moved from under a passed task this often.
 const MOVES_WORTH_A_WORD: usize = 2;
@@ -49,7 +50,8 @@ impl Branch {
             [&task.description, row.result.as_deref().unwrap_or_default()].map(|text| shorten(text, MESSAGE_BYTES));
         let message = commit_message(&task.subject, &[&texts[0], &texts[1]], &task.id);
         // A forge acts on the words of a commit that is pushed.
-        let message = if store.delivery(&row.branch)?.is_some() { keepon_forge::inert(&message) } else { message };
+        let is_pushed = checkouts.repo.hub.is_some() || store.delivery(&row.branch)?.is_some();
+        let message = if is_pushed { keepon_forge::inert(&message) } else { message };
         let scratch = checkouts.commands.folders.data.clone();
         let step = Stack { work, onto: (!is_first).then(|| onto.clone()), message, scratch };
         let (tip, stacked) = match checkouts.git_on(&row.branch, Scope::Branch, step).await {
@@ -65,8 +67,9 @@ impl Branch {
         })?)
     }
 
-    /// Moves the branch from `from` to the rows that are landing. With `None`, only finds out whether that was done.
-    pub async fn land(&self, from: Option<String>) -> Result<(), Halt> {
+    /// Moves the branch from `from` to the rows that are landing. With `None`, only finds out whether that was done;
+    /// but on a hub an earlier holder may still be about to push, so there the same landing is finished.
+    pub async fn land(&self, from: Option<String>, sharing: &Sharing) -> Result<(), Halt> {
         let (checkouts, mut run) = (&self.checkouts, Vec::new());
         let rows = self.landing(&checkouts.store)?;
         let Some(repo) = rows.first().map(|row| Repo { branch: row.branch.clone(), ..checkouts.repo.clone() }) else {
@@ -77,10 +80,14 @@ impl Branch {
             let branch = checkouts.store.task(&row.task)?.branch.unwrap_or_else(|| task_branch(&row.task));
             run.push(Passed { task: row.task.clone(), commit, work: row.work.clone(), branch });
         }
+        let planned = rows[0].stacking.as_ref().map(|stacking| stacking.onto.id.clone());
+        let from = from.or(planned.filter(|_| repo.hub.is_some()));
         let ask = async |from| checkouts.git_for(&repo, Scope::Branch, Land { from, run: run.clone() }).await;
         let was_tried = from.is_some();
         let setback = match ask(from).await {
+            Ok(AtTip { answer: Landed::Away { why }, .. }) => return sharing.sit_out(&why).await,
             Ok(outcome) => return Ok(checkouts.store.write(|tx| self.record(tx, &repo.branch, outcome, was_tried))?),
+            Err(setback) if repo.hub.is_some() => return sharing.sit_out(&setback.why()?).await,
             Err(setback) => setback,
         };
         let (has_hung, why) = (matches!(setback, Setback::Hung(_)), setback.why()?);
@@ -102,6 +109,9 @@ impl Branch {
 
     fn record(&self, tx: &Tx, branch: &str, AtTip { tip, answer }: AtTip<Landed>, was_tried: bool) -> Result<()> {
         tx.set_tip(branch, &tip)?;
+        if matches!(answer, Landed::Yes { .. }) && self.checkouts.repo.hub.is_some() {
+            tx.announce_tip(branch, &tip)?;
+        }
         for (place, row) in self.landing(tx)?.iter().enumerate() {
             let Stage::Landing { commit, proof } = row.stage.clone() else { continue };
             match &answer {
@@ -111,6 +121,7 @@ impl Branch {
                     tx.set_stage(&row.task, &Stage::Landed { commit: changes.then_some(commit), proof, keeps_branch })?;
                     self.is_look_due.set(true);
                 }
+                Landed::Away { .. } => {}
                 _ if row.withdrawn => tx.leave_queue(&row.task)?,
                 Landed::Blocked { task, why } if *task == row.task => self.wait(tx, row, why, None)?,
                 Landed::Blocked { .. } => tx.set_stage(&row.task, &Stage::InLine)?,

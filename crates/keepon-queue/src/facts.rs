@@ -1,6 +1,7 @@
 //! Reads what [`next`](crate::next::next) decides on.
 
 use keepon_git::step::Commit;
+use keepon_store::hub::Membership;
 use keepon_store::{CheckKey, CheckVerdict, Proof, Queued, Result, Slot, Stage, Task, Tx};
 
 use crate::checkouts::Checkouts;
@@ -15,17 +16,22 @@ pub(crate) struct Line {
     pub team_check: TeamCheck,
     team_command: Option<String>,
     setup: String,
+    hub: Option<Membership>,
 }
 
 impl Line {
     pub fn read(checkouts: &Checkouts, tx: &Tx, branch: &str) -> Result<Option<Self>> {
         let Some(tip) = tx.tip(branch)? else { return Ok(None) };
-        let mut rows = Vec::new();
-        for row in tx.queue()? {
+        let (hub, mut rows) = (tx.hub()?, Vec::new());
+        if hub.is_some() && tx.is_behind(branch)? {
+            return Ok(None);
+        }
+        for row in hub.as_ref().map_or_else(|| tx.queue(), |hub| tx.shared_line(hub))? {
             let is_in_line = matches!(row.stage, Stage::InLine | Stage::Landing { .. }) && row.branch == branch;
-            // What a dead host has left is taken over first.
+            // What a dead host has left is taken over first. On a hub it keeps its turn through that.
             if row.session == checkouts.session && matches!(row.stage, Stage::Landing { .. })
-                || is_in_line && (row.session == checkouts.session || tx.host_of(&row.session)?.is_some())
+                || is_in_line
+                    && (row.session == checkouts.session || hub.is_some() || tx.host_of(&row.session)?.is_some())
             {
                 let task = tx.task(&row.task)?;
                 rows.push((row, task));
@@ -41,6 +47,7 @@ impl Line {
             team_check,
             team_command,
             setup,
+            hub,
         }))
     }
 
@@ -73,8 +80,13 @@ impl Line {
         })
     }
 
+    fn runs_elsewhere(&self, tx: &Tx, target: Target) -> Result<bool> {
+        let Some((hub, key)) = self.hub.as_ref().zip(self.key(target)) else { return Ok(false) };
+        Ok(tx.checker(hub, key)?.is_some_and(|checker| checker.is_elsewhere))
+    }
+
     fn known(&self, tx: &Tx, target: Target) -> Result<Known> {
-        if self.lanes.iter().any(|lane| self.serves(lane, target)) {
+        if self.lanes.iter().any(|lane| self.serves(lane, target)) || self.runs_elsewhere(tx, target)? {
             return Ok(Known::Running);
         }
         Ok(Known::of(self.verdict(tx, target)?.as_ref()))
@@ -86,11 +98,13 @@ impl Line {
         let entry = |(place, (row, task)): (usize, &(Queued, Task))| {
             Ok(Entry {
                 is_ours: row.session == checkouts.session,
+                is_checked_here: row.session == checkouts.session || self.hub.is_some(),
                 is_landing: matches!(row.stage, Stage::Landing { .. }),
                 stacking: row.stacking.clone(),
                 own: self.check(Target::Own(place)).map(|_| self.known(tx, Target::Own(place))).transpose()?,
                 team: self.known(tx, Target::Team(place))?,
-                ends_batch: task.check.is_some() && task.check == self.team_command,
+                ends_batch: task.check.is_some() && task.check == self.team_command
+                    || self.rows.get(place + 1).is_some_and(|(next, _)| next.session != row.session),
             })
         };
         let targets =

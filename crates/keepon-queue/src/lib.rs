@@ -17,6 +17,7 @@ mod jobs;
 mod lane;
 mod next;
 mod queue;
+mod sharing;
 mod words;
 
 pub use delivery::{AS_DATA, Courier, Errand, Opening, heed_limit, issue_task_id, quoted};

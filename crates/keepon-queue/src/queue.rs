@@ -7,8 +7,8 @@ use std::rc::Rc;
 use keepon_commands::Commands;
 use keepon_git::step::{Commit, Stacked, Uncommitted};
 use keepon_store::{
-    Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Judgement, Queued, Refusal, Result, Review, Stage,
-    Status, Task, Tx,
+    Agent, AgentId, Cause, CheckVerdict, Checking, Error, Halt, Judgement, Queued, Refusal, Result, Review, SlotStage,
+    Stage, Status, Task, Tx,
 };
 
 use crate::branch::Branch;
@@ -21,6 +21,7 @@ use crate::facts::Line;
 use crate::handover::Handover;
 use crate::lane::Lanes;
 use crate::next::{Facts, Fault, Known, Next, Target, next};
+use crate::sharing::Sharing;
 use crate::{gate, words};
 
 pub struct Queue {
@@ -29,6 +30,7 @@ pub struct Queue {
     lanes: Lanes,
     branch: Branch,
     pub courier: Courier,
+    sharing: Sharing,
     is_starting: Cell<bool>,
 }
 
@@ -58,10 +60,20 @@ pub enum Act {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum BranchAct {
-    Stack { task: String, onto: Commit },
-    Land { from: Option<String> },
+    Stack {
+        task: String,
+        onto: Commit,
+    },
+    Land {
+        from: Option<String>,
+    },
     Look,
-    TakeIn { branch: String, checked: Option<String> },
+    TakeIn {
+        branch: String,
+        checked: Option<String>,
+    },
+    /// On a hub: push and fetch what the machines share.
+    Share,
 }
 
 impl Queue {
@@ -79,8 +91,8 @@ impl Queue {
         };
         let share = || Rc::clone(&checkouts);
         let (clones, lanes, branch) = (Clones::new(share()), Lanes::new(share()), Branch::new(share()));
-        let courier = Courier::new(share());
-        let queue = Self { checkouts, clones, lanes, branch, courier, is_starting: Cell::new(true) };
+        let (courier, sharing) = (Courier::new(share()), Sharing::new(share()));
+        let queue = Self { checkouts, clones, lanes, branch, courier, sharing, is_starting: Cell::new(true) };
         queue.checkouts.store.write(|tx| queue.start_afresh(tx))?;
         Ok(queue)
     }
@@ -98,6 +110,10 @@ impl Queue {
         match (&row.stage, &row.work) {
             (Stage::Waiting { .. }, None) => tx.set_stage(&row.task, &Stage::Joined),
             (Stage::Waiting { tip: Some(_), .. }, Some(_)) => tx.line_up(&row.task),
+            // Its question stayed on another machine.
+            (Stage::Asking { question }, _) if !tx.is_open_question(*question)? => {
+                gate::admit(&self.checkouts, tx, row, tx.review(&row.task)?.unwrap_or_default())
+            }
             _ => Ok(()),
         }
     }
@@ -167,6 +183,23 @@ impl Queue {
         Ok(())
     }
 
+    /// On a hub, the host ends and others will take its tasks: their work so far is pushed, and spent refs are cleared.
+    pub async fn leave_work_to_others(&self) -> Result<(), Halt> {
+        let (store, session) = (&self.checkouts.store, &self.checkouts.session);
+        for slot in store
+            .slots()?
+            .iter()
+            .filter(|slot| slot.session.as_ref() == Some(session) && slot.stage == SlotStage::Ready)
+        {
+            let Some(task) = slot.task.as_ref().map(|id| store.task(id)).transpose()? else { continue };
+            // To commit in a clone that has been handed back would hide the markers of a conflict from the next hand-in.
+            if task.commit.is_none() && store.queued(&task.id)?.is_none() && task.bases.len() < 2 {
+                self.clones.save(slot, &task, false).await.map(drop).or_else(|setback| setback.why().map(drop))?;
+            }
+        }
+        self.sharing.share(true).await.map(drop)
+    }
+
     /// The task waits until the person has mended this `tip`.
     pub fn wait_for_the_tip(&self, tx: &Tx, row: &Queued, tip: &str) -> Result<()> {
         let why = "`team.check` fails on the branch itself, without this task. Mend the branch";
@@ -182,6 +215,8 @@ impl Queue {
                 tx.redirect_queued(&row.task, &branch)?;
             }
         }
+        let hub = tx.hub()?;
+        hub.as_ref().map_or(Ok(()), |hub| self.sharing.yield_checks(tx, hub))?;
         let wants = self.courier.round(tx)?;
         acts.extend(wants.errand.map(|(branch, errand)| Act::Deliver(branch, errand)));
         let take_in = wants.take_in.filter(|_| !is_busy);
@@ -189,6 +224,15 @@ impl Queue {
         for branch in self.branches(tx)? {
             let is_held = is_busy || on_branch.is_some() || wants.held.contains(&branch);
             on_branch = on_branch.or(self.advance(tx, &branch, is_held)?);
+        }
+        if hub.is_some() && !is_busy {
+            if matches!(on_branch, Some(BranchAct::Land { .. })) && !self.sharing.may_land(tx)? {
+                on_branch = None;
+            }
+            // A host that has much to stack must not keep the others waiting for what it has stacked.
+            if !matches!(on_branch, Some(BranchAct::Land { .. })) && self.sharing.has_errands(tx)? {
+                on_branch = Some(BranchAct::Share);
+            }
         }
         let rows = tx.queue_of(session)?;
         if !is_busy && on_branch.is_none() && self.branch.is_look_due.take() && rows.iter().any(is_waiting) {
@@ -201,10 +245,11 @@ impl Queue {
             _ => None,
         }));
         for lane in tx.checking_slots()?.into_iter().filter(|lane| lane.session.as_ref() == Some(session)) {
-            acts.extend(lane.checking.map(|check| match check.is_stopping {
-                true => Act::StopCheck { slot: lane.number },
-                false => Act::Check { slot: lane.number, serial: check.serial },
-            }));
+            match (lane.checking, &hub) {
+                (Some(check), _) if check.is_stopping => acts.push(Act::StopCheck { slot: lane.number }),
+                (Some(check), Some(hub)) if !self.sharing.may_check(tx, hub, &check)? => {}
+                (check, _) => acts.extend(check.map(|check| Act::Check { slot: lane.number, serial: check.serial })),
+            }
         }
         Ok(acts)
     }
@@ -310,8 +355,13 @@ impl Queue {
                 Some(row) => self.branch.stack(&row, &onto).await,
                 None => Ok(()),
             },
-            Act::Branch(BranchAct::Land { from }) => self.branch.land(from).await,
+            Act::Branch(BranchAct::Land { from }) => self.branch.land(from, &self.sharing).await,
+            Act::Branch(BranchAct::Share) => self.sharing.run().await,
             Act::Branch(BranchAct::Look) => {
+                if checkouts.repo.hub.is_some() {
+                    self.sharing.is_fetch_due.set(true);
+                    self.sharing.run().await?;
+                }
                 let mut rows: Vec<_> = store.queue_of(&checkouts.session)?.into_iter().filter(is_waiting).collect();
                 rows.sort_by(|a, b| a.branch.cmp(&b.branch));
                 for rows in rows.chunk_by(|a, b| a.branch == b.branch) {

@@ -84,6 +84,10 @@ impl Gate {
             let what = format!("post notifications to {}", destination.as_deref().unwrap_or("nowhere"));
             self.parts.note(file, "notify", what, masked(&url.to_string()).into());
         }
+        let hub = take_entries(&mut rest, "hub");
+        if !hub.is_empty() {
+            self.parts.note(file, "hub", "share the board through a hub, and push to the remote".into(), hub.into());
+        }
         let Some(Value::Object(permissions)) = rest.get_mut("permissions") else { return rest };
         permissions.retain(|key, value| {
             let widens = match key.as_str() {

@@ -7,7 +7,7 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use crate::column::{Json, json, json_or_none};
-use crate::{Agent, AgentId, Db, Kind, Result, Tx};
+use crate::{Agent, AgentId, CheckKey, Db, Kind, Result, Tx};
 
 word_enum! {
     /// A slot keeps its kind, so that the queue's never hold what an agent left.
@@ -68,6 +68,12 @@ pub struct Checking {
     /// The branch whose line started it, and alone may stop it.
     #[serde(default)]
     pub line: Option<String>,
+}
+
+impl Checking {
+    pub fn key(&self) -> CheckKey<'_> {
+        CheckKey { tree: &self.commit.tree, command: &self.command, setup: &self.setup }
+    }
 }
 
 fn read(row: &Row) -> rusqlite::Result<Slot> {

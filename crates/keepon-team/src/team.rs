@@ -100,6 +100,11 @@ impl Team {
             if flags.delivers() {
                 refuse!("--branch, --push and --pr need a git repository, and `team.worktrees` left on");
             }
+            if self.store.hub()?.is_some() {
+                refuse!(
+                    "a team on a hub shares its work through git, so it needs a git repository and `team.worktrees`"
+                );
+            }
             self.queue.get_or_init(|| None);
             let why =
                 "this is not a git repository, so all teammates work in the project folder and nothing is committed";

@@ -22,7 +22,7 @@ pub struct Opening<'a> {
 impl Opening<'_> {
     async fn git<R: Request>(&self, branch: &str, request: R) -> Result<R::Answer, Halt> {
         let (project, settings) = (self.commands.folders.project.clone(), Settings::default());
-        let repo = Repo { project, branch: branch.into(), settings };
+        let repo = Repo { project, branch: branch.into(), settings, hub: None };
         let call = GitCall { session: self.session, repo: &repo, scope: Scope::Nothing, step: request.into() };
         match self.executor.git(call).await {
             Ok(answer) => serde_json::from_value(answer).map_err(Halt::failed),

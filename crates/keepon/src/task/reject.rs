@@ -7,6 +7,7 @@ use keepon_store::{Reverted, Status, Store, Task};
 
 use super::show::some_of;
 use crate::failure::Failure;
+use crate::hub::Visit;
 use crate::out;
 
 /// The next attempt is told where to find a longer diff.
@@ -14,7 +15,14 @@ const LONGEST_DIFF: usize = 24_000;
 /// A team may land in the same moment.
 const TRIES: usize = 5;
 
-pub fn run(place: &Place, store: &Store, id: &str, note: Option<&str>, drop: bool) -> Result<(), Failure> {
+pub fn run(
+    place: &Place,
+    store: &Store,
+    visit: Option<&Visit>,
+    id: &str,
+    note: Option<&str>,
+    drop: bool,
+) -> Result<(), Failure> {
     let task = store.task(id)?;
     if task.status != Status::Completed {
         return Err(Failure::failed(format!(
@@ -24,7 +32,7 @@ pub fn run(place: &Place, store: &Store, id: &str, note: Option<&str>, drop: boo
         )));
     }
     let reverted = match (&task.commit, History::of(&place.project)) {
-        (Some(commit), Some(history)) => revert(place, store, &history, &task, commit, note)?,
+        (Some(commit), Some(history)) => revert(place, store, visit, &history, &task, commit, note)?,
         _ => {
             out::note(format!("Task {id} made no commit, so nothing is reverted."));
             None
@@ -44,21 +52,30 @@ pub fn run(place: &Place, store: &Store, id: &str, note: Option<&str>, drop: boo
 fn revert(
     place: &Place,
     store: &Store,
+    visit: Option<&Visit>,
     history: &History,
     task: &Task,
     commit: &str,
     note: Option<&str>,
 ) -> Result<Option<Reverted>, Failure> {
+    let own = store.branch_of(task)?.or(place.settings(store, false)?.settings.team.branch);
+    if let Some(why) = visit.map(|visit| visit.fetch(own.as_deref())).transpose()?.flatten() {
+        return Err(Failure::failed(format!("{why}\nNothing has changed")));
+    }
     let Some((work, reverse)) = history.work_of(commit)?.zip(history.reverse_of(commit)?) else {
         out::note(format!("git no longer has the commit {commit:.10}, so nothing is reverted."));
         return Ok(None);
     };
-    let own = store.branch_of(task)?.or(place.settings(store, false)?.settings.team.branch);
-    // Once that branch is merged and deleted, the work is on the one that is checked out.
-    let own = own.filter(|branch| history.has_branch(branch).unwrap_or(true));
-    let repo = keepon_git::repo(&place.project, own.as_deref())?;
+    let repo = match visit {
+        Some(visit) => visit.repo(own.as_deref())?,
+        // Once that branch is merged and deleted, the work is on the one that is checked out.
+        None => keepon_git::repo(
+            &place.project,
+            own.as_deref().filter(|branch| history.has_branch(branch).unwrap_or(true)),
+        )?,
+    };
     let message = revert_message(&task.subject, commit, note);
-    let is_pushed = store.delivery(&repo.branch)?.is_some();
+    let is_pushed = visit.is_some() || store.delivery(&repo.branch)?.is_some();
     land(place, store, &repo, task, &reverse, if is_pushed { keepon_forge::inert(&message) } else { message })?;
     let diff = Some(history.patch(&work)?).filter(|diff| diff.len() <= LONGEST_DIFF);
     Ok(Some(Reverted { commit: commit.into(), diff }))
@@ -105,12 +122,20 @@ fn land(
         let AtTip { tip, answer } = keepon_git::run(repo, Land { from: Some(tip.id), run })?;
         match answer {
             Landed::Yes { .. } => {
-                // So that a host which pushes the branch sees it.
-                store.write(|tx| tx.set_tip(branch, &tip))?;
+                // So that a host which pushes the branch sees it, and the other machines.
+                store.write(|tx| {
+                    tx.set_tip(branch, &tip)?;
+                    if repo.hub.is_some() { tx.announce_tip(branch, &tip) } else { Ok(()) }
+                })?;
                 out::note(format!("Reverted on {branch} by {commit:.10}. No check has run on that commit."));
                 return Ok(());
             }
             Landed::Blocked { why, .. } => return refuse(why),
+            Landed::Away { why } => {
+                return Err(Failure::failed(format!(
+                    "the remote is away, so the revert may not have arrived. Run this again: {why}"
+                )));
+            }
             Landed::No => {}
         }
     }

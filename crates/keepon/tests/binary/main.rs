@@ -18,6 +18,7 @@ mod extend;
 mod guard;
 mod habits;
 mod hooks;
+mod hub;
 mod jobs;
 mod landing;
 mod limits;
