@@ -28,7 +28,8 @@ impl Db {
             if entry.new_commit().is_some_and(|commit| !remote.has(id, commit)) {
                 entry.stacking = None;
             }
-            let row = entry.into_row(id, holder);
+            // One that is leased here is nobody's until it has been taken up.
+            let row = entry.into_row(id, if record.is_leased_to(&hub.machine.name) { "" } else { holder });
             line.push((row.place, row));
         }
         line.sort_by_key(|(turn, _)| *turn);
