@@ -55,8 +55,16 @@ fn push(person: &Repository, git: &Git, hub: &Hub, options: &[&str], updates: &[
         updates.iter().map(|(name, commit)| format!("{}:{name}", commit.unwrap_or_default())).collect();
     let args =
         QUIET_PUSH.iter().chain(options).copied().chain(["--", &hub.remote]).chain(refspecs.iter().map(String::as_str));
-    let output = git.output(&Vec::from_iter(args))?;
-    Ok(if output.status.success() { Pushed::Yes } else { failure(&lossy(&output.stdout), &lossy(&output.stderr)) })
+    let args = Vec::from_iter(args);
+    let try_it = || {
+        let output = git.output(&args)?;
+        Ok(if output.status.success() { Pushed::Yes } else { failure(&lossy(&output.stdout), &lossy(&output.stderr)) })
+    };
+    match try_it()? {
+        // A remote that goes down in the middle of a push can sound the same.
+        Pushed::Refused { .. } => try_it(),
+        pushed => Ok(pushed),
+    }
 }
 
 /// Returns why it failed, if it did.

@@ -10,6 +10,9 @@ use crate::step::{Commit, Fetch, Fetched, Push, Pushed, Refspec};
 
 /// What a remote says when the ref changed between its offer and the update.
 const LOST_RACE: [&str; 3] = ["but expected", "reference already exists", "incorrect old value"];
+/// What a remote says when it is out of order, and has judged nothing.
+const BREAKDOWNS: [&str; 4] =
+    ["unpacker error", "unable to migrate objects", "missing necessary objects", "Internal Server Error"];
 
 pub(crate) fn connect(person: &Repository, remote: &str) -> Result<Git> {
     // In the project folder, where a relative path and a setting that depends on the folder hold.
@@ -109,7 +112,7 @@ pub(crate) fn failure(porcelain: &str, said: &str) -> Pushed {
     let why = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
     if summary.starts_with("[rejected]") {
         Pushed::NotFastForward
-    } else if !summary.starts_with("[remote rejected]") {
+    } else if !summary.starts_with("[remote rejected]") || BREAKDOWNS.iter().any(|sign| summary.contains(sign)) {
         Pushed::Away { why }
     } else if !summary.contains("hook declined") && LOST_RACE.iter().any(|sign| why.contains(sign)) {
         Pushed::NotFastForward

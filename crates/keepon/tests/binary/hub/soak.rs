@@ -51,9 +51,9 @@ fn brain(request: &Request) -> Answer {
 }
 
 struct Soak {
-    cluster: Cluster,
-    wires: Vec<Wire>,
     hosts: Vec<Option<Running>>,
+    wires: Vec<Wire>,
+    cluster: Cluster,
     /// What each request has cost.
     bill: Arc<Mutex<Vec<f64>>>,
     faults: BTreeMap<Fault, usize>,
