@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::name::{hub_refs, hub_tip};
 use crate::remote::{connect, failure, send_large_files};
 use crate::repository::{Repository, Update};
-use crate::step::{AtTip, Hub, Land, Landed, Pushed, Share, Shared};
+use crate::step::{AtTip, Commit, Hub, Land, Landed, Pushed, Share, Shared};
 use crate::{land, obstacle};
 
 /// A fetch fails if a ref is deleted under it, or another fetch holds a lock.
@@ -42,7 +42,8 @@ pub(crate) fn share(person: &Repository, hub: &Hub, step: &Share) -> Result<Shar
     let listing = person.git.text(&["for-each-ref", "--format=%(refname)", &folder])?;
     let commits = listing.lines().filter_map(|name| name.strip_prefix(&folder)?.split_once('/'));
     let commits = commits.map(|(task, commit)| (task.into(), commit.into())).collect();
-    Ok(Shared::Yes { tip: if step.fetch { follow(person)? } else { person.tip()?.commit }, commits, gone })
+    let (tip, unpushed) = if step.fetch { follow(person)? } else { (person.tip()?.commit, Vec::new()) };
+    Ok(Shared::Yes { tip, unpushed, commits, gone })
 }
 
 fn push(person: &Repository, git: &Git, hub: &Hub, options: &[&str], updates: &[Update]) -> Result<Pushed> {
@@ -83,17 +84,19 @@ fn fetch(person: &Repository, git: &Git, hub: &Hub) -> Result<Option<String>> {
     Ok(why)
 }
 
-/// Brings the person's own branch up to the tip where that is a clean fast-forward, and returns the tip.
-fn follow(person: &Repository) -> Result<crate::step::Commit> {
+/// Brings the person's own branch up to the tip where that is a clean fast-forward. Returns the tip, and the commits
+/// of that branch which it lacks.
+fn follow(person: &Repository) -> Result<(Commit, Vec<String>)> {
     let (tip, own) = person.tip_and(&[full_ref(&person.repo.branch)])?;
-    if let Some(own) = own.into_iter().flatten().next().filter(|own| own.commit != tip.commit)
-        && person.git.is_ancestor(&own.commit.id, &tip.commit.id)?
-        && !obstacle::has_lock(person, &own)
-    {
+    let Some(own) = own.into_iter().flatten().next().filter(|own| own.commit != tip.commit) else {
+        return Ok((tip.commit, Vec::new()));
+    };
+    let unpushed = person.git.text(&["rev-list", &format!("{}..{}", tip.commit.id, own.commit.id)])?;
+    if unpushed.is_empty() && !obstacle::has_lock(person, &own) {
         // What is in the way stays, and the branch follows at a later fetch.
         land::advance(person, &own, &tip.commit.id)?;
     }
-    Ok(tip.commit)
+    Ok((tip.commit, unpushed.lines().map(String::from).collect()))
 }
 
 pub(crate) fn land(person: &Repository, hub: &Hub, Land { from, run }: &Land) -> Result<AtTip<Landed>> {
@@ -112,7 +115,7 @@ pub(crate) fn land(person: &Repository, hub: &Hub, Land { from, run }: &Land) ->
     } else if let Some(why) = fetch(person, &git, hub)? {
         return answer(Landed::Away { why });
     }
-    let tip = follow(person)?;
+    let (tip, _) = follow(person)?;
     // A run that changes nothing was checked on the tip as it was, so it counts only while the tip still is.
     let is_stale = from.as_deref() == Some(last) && last != tip.id;
     let answer = match pushed {

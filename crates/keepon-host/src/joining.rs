@@ -69,15 +69,22 @@ pub async fn share_work(
     branch: Option<&str>,
     fetch: bool,
 ) -> Result<Option<String>, Error> {
-    let errands = store.errands("", false)?;
-    if errands.push.is_empty() && !fetch {
+    let (errands, landed) = (store.errands("", false)?, store.landed_before_the_hub()?);
+    if errands.push.is_empty() && landed.is_empty() && !fetch {
         return Ok(None);
     }
     let (repo, step) =
         (shared_repo(place, settings, branch), Share { push: errands.push.clone(), delete: Vec::new(), fetch: true });
     let shared = tokio::task::spawn_blocking(move || keepon_git::run(&repo?, step)).await;
     let why = match shared.map_err(|error| Error::Failed(format!("a bug in keepon: {error}")))? {
-        Ok(Shared::Yes { commits, gone, .. }) => {
+        Ok(Shared::Yes { commits, gone, unpushed, .. }) => {
+            if let Some((task, _)) = landed.iter().find(|(_, commit)| unpushed.contains(commit)) {
+                return Err(Error::usage(format!(
+                    "task `{task}` has landed here and is not on the remote {}, so other machines would go on without it. \
+                     Push the branch, and the board moves to the hub",
+                    settings.team.remote
+                )));
+            }
             // A host's own fetch also reads the tip, so this one does not count as that.
             store.write(|tx| tx.finish_errands(&Errands { fetch: false, ..errands }, commits, &gone))?;
             return Ok(None);

@@ -69,7 +69,14 @@ impl Checkouts {
     async fn require_the_remote(&self) -> Result<(), Setback> {
         let Some(Hub { remote, .. }) = &self.repo.hub else { return Ok(()) };
         match self.git(Scope::Branch, Share { fetch: true, ..Share::default() }).await? {
-            Shared::Yes { .. } => Ok(()),
+            Shared::Yes { unpushed, .. } if unpushed.is_empty() => Ok(()),
+            Shared::Yes { .. } => {
+                let text = format!(
+                    "{0} has commits that {remote} lacks, and tasks start without them: `git push {remote} {0}`",
+                    self.branch()
+                );
+                Ok(self.store.write(|tx| tx.note(&tx.lead(&self.session)?, text))?)
+            }
             Shared::Away { why } | Shared::Refused { why } => Err(Setback::Failed(format!(
                 "on a hub, tasks land on {0} of the remote {remote}, which cannot be fetched: {why}\nIf the branch is \
                  not there yet, run `git push {remote} {0}`",

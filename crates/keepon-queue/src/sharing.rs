@@ -62,7 +62,7 @@ impl Sharing {
             return Ok(None);
         }
         let (tip, commits, gone) = match checkouts.git(Scope::Branch, step).await {
-            Ok(Shared::Yes { tip, commits, gone }) => (tip, commits, gone),
+            Ok(Shared::Yes { tip, commits, gone, .. }) => (tip, commits, gone),
             Ok(Shared::Away { why }) => return Ok(Some(why)),
             Ok(Shared::Refused { why }) => {
                 let why = format!(

@@ -76,6 +76,10 @@ pub(crate) fn read(db: &Db, records: &Records) -> Result<(Vec<Landed>, Vec<Lande
     }
     let (repository, mut dropped) = (records.repository(), HashSet::new());
     for (branch, commits) in commits.into_iter().filter(|(_, commits)| !commits.is_empty()) {
+        // On a hub, this machine has yet to fetch the branch as it is.
+        if branch.as_ref().map(|branch| db.is_behind(branch)).transpose()? == Some(true) {
+            continue;
+        }
         // A squash gives merged work other commits, and its branch is deleted.
         let delivery = branch.as_ref().map(|branch| db.delivery(branch)).transpose()?.flatten().unwrap_or_default();
         let off = repository.iter().flat_map(|git| git.off_the_branch(&commits, branch.as_deref()).unwrap_or_default());

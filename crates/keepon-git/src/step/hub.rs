@@ -23,6 +23,8 @@ pub struct Share {
 pub enum Shared {
     Yes {
         tip: Commit,
+        /// After a fetch: the commits of the person's own branch that the remote's lacks.
+        unpushed: Vec<String>,
         /// Those that are both here and on the remote.
         commits: Vec<(String, String)>,
         /// Those that were to be pushed, and that the person's `git gc` has deleted.

@@ -60,6 +60,14 @@ impl Db {
             && !self.has_draft(RecordKind::Tip, branch)?)
     }
 
+    /// What has landed for tasks that the hub has never heard of, as when a board first moves there.
+    pub fn landed_before_the_hub(&self) -> Result<Vec<TaskCommit>> {
+        let sql =
+            "SELECT id, landed FROM hub_changes CROSS JOIN tasks ON id = key WHERE kind = 'task' AND landed IS NOT NULL
+                   AND NOT EXISTS (SELECT 1 FROM hub_records WHERE hub_records.kind = 'task' AND hub_records.key = id)";
+        self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     /// With `sweeps`, it also clears up after other machines.
     pub fn errands(&self, branch: &str, sweeps: bool) -> Result<Errands> {
         let (hub, remote) = (self.membership()?, self.remote()?);

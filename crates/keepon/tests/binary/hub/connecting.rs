@@ -56,6 +56,24 @@ fn a_board_moves_to_the_hub_with_its_history_its_unlanded_work_and_its_schedules
 }
 
 #[test]
+fn a_board_does_not_move_before_what_has_landed_is_pushed() {
+    let Some(mut cluster) = Cluster::before_the_hub() else { return };
+    cluster.rig.model(worker(&["ls > {id}.txt"])).board(json!(["a"]));
+    cluster.rig.keepon(&["run", "--workers", "1"]).ok();
+    cluster.rig.board(json!([{"id": "b", "blockedBy": ["a"]}]));
+    cluster.rig.settings(json!({"hub": {"project": "shop"}}));
+    cluster.rig.keepon(&["task", "list"]).exits(2).says("task `a` has landed here and is not on the remote");
+    assert_eq!(cluster.keepon("east", &["task", "list", "--json"]).ok().out.trim(), "[]");
+
+    cluster.rig.git(&["push", "-q", "origin", "main"]);
+    cluster.rig.git(&["commit", "-q", "--allow-empty", "-m", "Not for the team"]);
+    cluster.rig.keepon(&["run", "--workers", "1", "--pr", "one"]).exits(2).says("--pr does not work on a hub");
+    cluster.rig.keepon(&["run", "--workers", "1", "--push"]).ok().says("main has commits that origin lacks");
+    assert_eq!(cluster.git(&["log", "--format=%s", "main"]), "Do b\nDo a\nStart");
+    assert_eq!(cluster.git(&["show", "main:b.txt"]), "a.txt\nb.txt");
+}
+
+#[test]
 fn projects_share_a_database_and_a_newer_format_is_refused_untouched() {
     let Some(mut cluster) = Cluster::new() else { return };
     let mut first = ["a", "b", "c", "d"].map(|name| cluster.command(name, &["task", "add", "First use"]));

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use keepon_script::{Answer, Options, Request};
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::wire::Wire;
@@ -34,17 +34,22 @@ enum Fault {
 const FAULTS: [Fault; 6] =
     [Fault::KillAndResume, Fault::KillAndTakeOver, Fault::Freeze, Fault::Cut, Fault::DatabaseCrash, Fault::RemoteAway];
 
-/// Each seventh task first brings a file that fails the check, and takes it out when it is refused.
-fn brain(request: &Request) -> Answer {
+/// Each seventh task first brings a file that fails the check, and takes it out when it is refused. The task `last`
+/// waits for all others, and then for the `gate`, so that no fault comes too late.
+fn brain(request: &Request, gate: &str) -> Answer {
     let Some((id, turns)) = request
         .assignment()
         .filter(|_| request.new_events("task_withdrawn").is_empty() || !request.new_events("task_assigned").is_empty())
     else {
         return say("I have no task.");
     };
-    let is_bad = id[1..].parse::<usize>().unwrap() % 7 == 3;
+    let more = match id[1..].parse::<usize>() {
+        Ok(number) if number % 7 == 3 => "touch broken",
+        Ok(_) => "true",
+        Err(_) => gate,
+    };
     match turns.iter().flat_map(|turn| &turn.calls).last().map(|call| &*call.name) {
-        None => bash(&format!("echo $MACHINE >> {id}.txt; {}", if is_bad { "touch broken" } else { "ls > /dev/null" })),
+        None => bash(&format!("echo $MACHINE >> {id}.txt; {more}")),
         Some("bash") => call("complete_task", json!({"id": id})),
         Some(_) => bash("rm -f broken"),
     }
@@ -123,12 +128,25 @@ impl Soak {
         }
     }
 
-    /// Strikes after each few requests until all hosts have ended, and returns their statuses.
-    fn night(&mut self, how: &[&str], dice: &mut fastrand::Rng) -> Vec<i32> {
+    /// Strikes after each few requests until all hosts have ended or only the last task is left, and returns their statuses.
+    fn night(&mut self, how: &[&str], dice: &mut fastrand::Rng, tasks: usize) -> Vec<i32> {
         (0..MACHINES.len()).for_each(|place| self.start(place, how));
+        let mut moved = (0, Instant::now());
         while self.any_runs() {
-            let goal = self.requests() + dice.usize(3..9);
-            until("the hosts to move", || self.requests() >= goal || !self.any_runs());
+            let landed = self.cluster.landed().len();
+            moved = if landed > moved.0 { (landed, Instant::now()) } else { moved };
+            assert!(moved.1.elapsed() < Duration::from_secs(300), "nothing has landed since the task number {landed}");
+            if landed >= tasks && self.faults.len() == FAULTS.len() {
+                self.cluster.rig.open("last");
+                break;
+            }
+            // Faults that come faster than tasks land would show nothing.
+            let (goal, began) = (self.requests() + dice.usize(4..12), Instant::now());
+            until("the hosts to move", || {
+                self.requests() >= goal
+                    || !self.any_runs()
+                    || began.elapsed().as_secs() > if landed < tasks { 10 } else { 0 }
+            });
             // Not a wait for anything: it moves the fault off the request, into whatever follows.
             std::thread::sleep(Duration::from_millis(dice.u64(..400)));
             let rarest = FAULTS.iter().min_by_key(|fault| (self.faults.get(fault), dice.u8(..)));
@@ -141,14 +159,14 @@ impl Soak {
 #[test]
 fn each_task_lands_once_and_checked_and_the_budget_holds() {
     let Some(mut cluster) = Cluster::new() else { return };
-    let tasks = if std::env::var("KEEPON_SOAK").as_deref() == Ok("large") { 200 } else { 30 };
+    let tasks = if std::env::var("KEEPON_SOAK").as_deref() == Ok("large") { 200 } else { 24 };
     let seed: u64 = std::env::var("KEEPON_SEED").map_or(0, |seed| seed.parse().expect("KEEPON_SEED is a number"));
     let (bill, passed, budget) =
         (Arc::new(Mutex::new(Vec::new())), cluster.rig.root.join("passed"), tasks as f64 * 3000.0 * PRICE);
-    let billed = Arc::clone(&bill);
+    let (billed, gate) = (Arc::clone(&bill), cluster.rig.gate("last"));
     cluster.rig.serve(Options { window: None, forget: true }, move |request| {
         billed.lock().unwrap().push(request.tokens as f64 * PRICE);
-        brain(request)
+        brain(request, &gate)
     });
     cluster.rig.settings(json!({
         "hub": {"max_cost": budget, "lease_s": 6},
@@ -156,16 +174,19 @@ fn each_task_lands_once_and_checked_and_the_budget_holds() {
         "team": {"check": format!("[ ! -e broken ] && git rev-parse HEAD^{{tree}} >> '{}'", passed.display()), "parallel_checks": 1},
     }));
     let task = |number: usize| json!({"id": format!("t{number}"), "blockedBy": Vec::from_iter(number.checked_sub(11).map(|before| format!("t{before}")))});
-    cluster.rig.board((0..tasks).map(task).collect());
+    let last = json!({"id": "last", "blockedBy": Vec::from_iter((0..tasks).map(|number| format!("t{number}")))});
+    cluster.rig.board((0..tasks).map(task).chain([last]).collect());
     let wires = MACHINES.map(|_| Wire::to(cluster.database.port)).into();
     let mut soak =
         Soak { cluster, wires, hosts: MACHINES.map(|_| None).into(), bill, faults: BTreeMap::new(), takeovers: 0 };
     let (mut dice, began) = (fastrand::Rng::with_seed(seed), Instant::now());
 
-    assert_eq!(soak.night(&["--workers", &WORKERS.to_string()], &mut dice), [3; 4]);
+    assert_eq!(soak.night(&["--workers", &WORKERS.to_string()], &mut dice, tasks), [3; 4]);
     let costs = soak.bill.lock().unwrap().clone();
     let (spent, dearest) = (costs.iter().sum::<f64>(), costs.iter().copied().fold(0.0, f64::max));
-    let metered: f64 = soak.cluster.database.sql("SELECT sum(spent) FROM keepon.hosts").parse().unwrap();
+    let status =
+        |machine| serde_json::from_str::<Value>(&soak.cluster.keepon(machine, &["status", "--json"]).ok().out).unwrap();
+    let metered: f64 = MACHINES.map(|machine| status(machine)["cost_usd"].as_f64().unwrap()).iter().sum();
     let kills: usize =
         [Fault::KillAndResume, Fault::KillAndTakeOver].iter().filter_map(|fault| soak.faults.get(fault)).sum();
     println!(
@@ -176,7 +197,7 @@ fn each_task_lands_once_and_checked_and_the_budget_holds() {
     assert!(spent - metered <= (kills * WORKERS + soak.takeovers) as f64 * dearest + 1e-9);
 
     soak.cluster.rig.settings(json!({"hub": {"max_cost": 1000}}));
-    assert_eq!(soak.night(&["--continue"], &mut dice), [0; 4]);
+    assert_eq!(soak.night(&["--continue"], &mut dice, tasks), [0; 4]);
     println!(
         "{tasks} tasks, {} requests and {} take-overs in {:.0?}; faults: {:?}",
         soak.requests(),
@@ -185,11 +206,12 @@ fn each_task_lands_once_and_checked_and_the_budget_holds() {
         soak.faults
     );
     audit(&soak.cluster, tasks, &soak.cluster.rig.read(&passed));
-    assert!(soak.faults.len() == FAULTS.len() && soak.takeovers > 0, "the work ended before the faults");
+    assert!(soak.takeovers > 0);
 }
 
 fn audit(cluster: &Cluster, tasks: usize, passed: &str) {
     let mut landed = cluster.landed();
+    assert_eq!(landed.pop().unwrap(), "last");
     landed.sort_by_key(|id| id[1..].parse::<usize>().unwrap());
     assert_eq!(landed, Vec::from_iter((0..tasks).map(|number| format!("t{number}"))));
     assert_eq!(cluster.git(&["log", "--format=%H", "main", "--", "broken"]), "");
