@@ -141,9 +141,13 @@ impl Host {
     async fn serve(&mut self) -> Ending {
         let ending = self.work().await;
         let is_cut_short = matches!(ending.exit, Exit::Limit | Exit::Failed) && !self.must_stop_all(&ending);
-        match is_cut_short && self.team.flags().is_ok_and(|flags| flags.pushes()) {
-            true => Box::pin(last_delivery::make(&self.team, &mut self.chores, &self.stirred, ending)).await,
-            false => ending,
+        if !is_cut_short {
+            return ending;
+        }
+        match self.team.flags().map(|flags| flags.pushes()) {
+            Ok(true) => Box::pin(last_delivery::make(&self.team, &mut self.chores, &self.stirred, ending)).await,
+            Ok(false) => ending,
+            Err(error) => ending.and_then_failed(&error),
         }
     }
 
@@ -152,14 +156,23 @@ impl Host {
             Ok(ending) | Err(Halt::End(ending)) => ending,
             Err(halt) => halt.into_ending(),
         };
-        if ending.exit != Exit::Limit || !self.is_spent() {
+        if ending.exit != Exit::Limit {
             return ending;
+        }
+        match self.is_spent() {
+            Ok(true) => {}
+            Ok(false) => return ending,
+            Err(error) => return ending.and_then_failed(&error),
         }
         // The replies that are on their way are paid for, and so are awaited.
         tokio::select! {
             biased;
             () = self.engine.requests_settled() => ending,
-            Ok(halted) = self.halted() => if halted.exit == Exit::Limit { ending } else { halted },
+            halted = self.halted() => match halted {
+                Ok(halted) if halted.exit == Exit::Limit => ending,
+                Ok(halted) => halted,
+                Err(error) => ending.and_then_failed(&error),
+            },
         }
     }
 
@@ -407,14 +420,14 @@ impl Host {
         })
     }
 
-    /// Whether a limit on money or steps is reached. A store that cannot say has failed, which closing reports.
-    fn is_spent(&self) -> bool {
+    /// Whether a limit on money or steps is reached.
+    fn is_spent(&self) -> Result<bool> {
         let store = &self.team.store;
-        let Ok(session) = store.session(&self.team.session) else { return false };
+        let session = store.session(&self.team.session)?;
         let reached = Limits::new(&session.flags, &self.team.settings.limits)
             .reached(&session.meter.at(session.kind, store.now()));
-        matches!(reached, Some(Reached::Cost { .. } | Reached::Steps(_)))
-            || matches!(store.allowance(&session.id, session.cost), Ok(Allowance::Spent { .. }))
+        Ok(matches!(reached, Some(Reached::Cost { .. } | Reached::Steps(_)))
+            || matches!(store.allowance(&session.id, session.cost)?, Allowance::Spent { .. }))
     }
 
     /// The files are only views, so one that cannot be written earns a line and stops nothing.

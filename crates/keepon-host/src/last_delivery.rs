@@ -16,13 +16,20 @@ const PATIENCE_MS: i64 = 60_000;
 /// Gives the ending back, with a line for each branch that is left behind.
 pub(crate) async fn make(team: &Team, chores: &mut Chores, stirred: &Notify, mut ending: Ending) -> Ending {
     chores.abort_all_but_the_queues();
-    let time_left = team.store.session(&team.session).ok().and_then(|session| {
-        let limit = Limits::new(&session.flags, &team.settings.limits).max_time?;
-        Some(limit - session.meter.at(session.kind, team.store.now()).elapsed)
-    });
+    let session = match team.store.session(&team.session) {
+        Ok(session) => session,
+        Err(error) => return ending.and_then_failed(&error),
+    };
+    let time_left = Limits::new(&session.flags, &team.settings.limits)
+        .max_time
+        .map(|limit| limit - session.meter.at(session.kind, team.store.now()).elapsed);
     // The run has failed already, and the lines below say what came of this.
     let _ = timeout(duration(time_left.unwrap_or(PATIENCE_MS).min(PATIENCE_MS)), rounds(team, chores, stirred)).await;
-    for line in verdict::undelivered(team).unwrap_or_default() {
+    let lines = match verdict::undelivered(team) {
+        Ok(lines) => lines,
+        Err(error) => return ending.and_then_failed(&error),
+    };
+    for line in lines {
         if !ending.why.contains(&line) {
             ending.why += &format!("\n{line}");
         }

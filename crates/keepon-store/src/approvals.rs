@@ -79,6 +79,15 @@ impl Db {
         Ok(open)
     }
 
+    /// Whether a call of the agent, or of one of its subagents, has an open question.
+    pub fn waits_for_an_answer(&self, agent: AgentId) -> Result<bool> {
+        self.any(
+            "SELECT 1 FROM approvals CROSS JOIN agents ON agents.id = agent
+             WHERE verdict = 'pending' AND approvals.kind <> 'landing' AND ? IN (agents.id, parent)",
+            [agent],
+        )
+    }
+
     /// The questions that a call has raised, oldest first.
     pub fn approvals_for(&self, call: CallId, kind: ApprovalKind) -> Result<Vec<Approval>> {
         self.rows(approvals!("call = ? AND approvals.kind = ? ORDER BY approvals.id"), (call, kind), read)

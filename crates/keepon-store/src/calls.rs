@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::column::{json, json_or_none};
-use crate::{AgentId, Db, EntryKind, Event, News, Result, Tx};
+use crate::{AgentId, Db, EntryKind, Event, News, Result, Tx, refuse};
 
 pub type CallId = i64;
 
@@ -45,9 +45,16 @@ pub struct PendingCall {
 }
 
 impl PendingCall {
-    /// What an earlier try at this call left with [`Tx::note_call`].
-    pub fn noted<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        T::deserialize(self.notes.get(key)?).ok()
+    /// What an earlier try at this call left with [`Tx::note_call`]. A note that cannot be read may say that the
+    /// call has had its effect, so it refuses the call.
+    pub fn noted<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        match self.notes.get(key).map(T::deserialize).transpose() {
+            Ok(note) => Ok(note),
+            Err(cause) => refuse!(
+                "The stored note `{key}` on this call cannot be read ({cause}), so its outcome is unknown. It was not \
+                 run again: check what it did before you repeat it."
+            ),
+        }
     }
 
     /// Whether it was made by [`Tx::call_for`], and not by the model.

@@ -62,14 +62,16 @@ impl Schedule {
 
     /// When it fires, in plain words.
     pub fn in_words(&self) -> String {
-        match self.pattern() {
-            Some(cron) if self.recurring => format!("{} ({})", cron.describe(), self.timezone),
-            _ => "once".into(),
+        match self.recurrence() {
+            Ok(Some(cron)) => format!("{} ({})", cron.describe(), self.timezone),
+            Ok(None) => "once".into(),
+            Err(cause) => format!("unreadable: {cause}"),
         }
     }
 
-    fn pattern(&self) -> Option<Cron> {
-        Cron::parse(self.cron.as_deref()?, &self.timezone).ok()
+    /// `None` for one that fires once.
+    fn recurrence(&self) -> Result<Option<Cron>, keepon_cron::Error> {
+        self.cron.as_deref().filter(|_| self.recurring).map(|cron| Cron::parse(cron, &self.timezone)).transpose()
     }
 }
 
@@ -244,7 +246,13 @@ impl Tx<'_> {
         if schedule.next > now {
             return Ok(());
         }
-        let pattern = schedule.pattern().filter(|_| schedule.recurring);
+        let pattern = match schedule.recurrence() {
+            Ok(pattern) => pattern,
+            Err(cause) => refuse!(
+                "the schedule `{id}` is due, and cannot be read: {cause}. It is kept. If this machine has no time \
+                 zones, install tzdata; else remove it with `keepon cron rm {id}`, and add it again"
+            ),
+        };
         let missed = pattern.as_ref().map_or(0, |cron| cron.count_between(schedule.next, now));
         match pattern.and_then(|cron| cron.next_after(now)) {
             Some(next) => self.run("UPDATE schedules SET next = ? WHERE id = ?", (next, id))?,
@@ -268,7 +276,9 @@ impl Tx<'_> {
         for schedule in
             self.rows("SELECT * FROM schedules WHERE recurring AND next > ?", [self.now + CLOCK_CORRECTION], read)?
         {
-            let (Some(cron), now) = (schedule.pattern(), self.now_for(schedule.session.is_none())?) else { continue };
+            // One that cannot be read keeps its time, and fails only the host that is to fire it.
+            let Ok(Some(cron)) = schedule.recurrence() else { continue };
+            let now = self.now_for(schedule.session.is_none())?;
             if cron.next_after(now + CLOCK_CORRECTION).is_some_and(|next| next < schedule.next) {
                 self.run("UPDATE schedules SET next = ? WHERE id = ?", (cron.next_after(now), &schedule.id))?;
                 self.stir();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::column::{Json, json, json_or_none};
-use crate::{Agent, Db, Event, Kind, LEAD, Millis, NewAgent, Profile, Result, Tx, refuse};
+use crate::{Agent, Db, Error, Event, Kind, LEAD, Millis, NewAgent, Profile, Result, Tx, refuse};
 
 word_enum! {
     SessionKind { Run = "run", Serve = "serve" }
@@ -156,6 +156,15 @@ pub struct Ending {
 }
 
 impl Ending {
+    /// Adds what went wrong while the run was ending, unless that is why it ends.
+    pub fn and_then_failed(mut self, error: &Error) -> Self {
+        let error = error.to_string();
+        if !self.why.contains(&error) {
+            self.why += &format!("\n{error}");
+        }
+        self
+    }
+
     pub fn new(exit: Exit, why: impl Into<String>) -> Self {
         Self { exit, why: why.into(), is_hang_up: false }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use keepon_store::{Agent, ApprovalKind, Claimant, Db, Kind, News, Result, Session, State, Status, Task, Tx};
+use keepon_store::{Agent, Claimant, Db, Kind, News, Result, Session, State, Status, Task, Tx};
 
 use crate::briefing::{BRIEF, describe, one_line};
 use crate::leasing::{claimable, free_for_tasks, taker};
@@ -79,16 +79,11 @@ fn next_pair(team: &Team, tx: &Tx, firsts: &[Task], free: &[Agent], are_all: boo
 
 /// A further attempt goes to another teammate, unless each that fits waits for a person or is on its way out.
 fn another_will_be_free(team: &Team, tx: &Tx, failed: &Agent, task: &Task) -> Result<bool> {
-    let questions = tx.open_approvals(Some(&team.session))?;
-    let asks = |agent: &Agent| {
-        questions
-            .iter()
-            .any(|open| open.kind != ApprovalKind::Landing && open.agent.split('.').next() == Some(&agent.name))
-    };
     for state in [State::Working, State::Waiting] {
         for other in tx.agents_in(&team.session, state, Kind::Teammate)? {
             let stays = other.dismiss_at.is_none() && !other.dismissed && team.why_benched(&other).is_none();
-            if other.id != failed.id && stays && can_take(&other, task) && !asks(&other) && !is_retired(tx, &other)? {
+            let fits = other.id != failed.id && stays && can_take(&other, task);
+            if fits && !tx.waits_for_an_answer(other.id)? && !is_retired(tx, &other)? {
                 return Ok(true);
             }
         }

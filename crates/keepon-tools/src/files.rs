@@ -170,7 +170,7 @@ async fn change(
     let is_made = |intent: &Intent| {
         keepon_files::fingerprint(&path).is_ok_and(|now| now.as_deref() == Some(intent.seen.fingerprint()))
     };
-    let intent = match call.pending.noted("intent").filter(is_made) {
+    let intent = match call.pending.noted("intent")?.filter(is_made) {
         Some(intent) => intent,
         None => {
             let seen: Option<Seen> = call.store.fact(call.agent.id, &key)?;

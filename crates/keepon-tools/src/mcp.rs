@@ -41,7 +41,7 @@ impl Tool for Mcp {
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
-        if call.pending.noted("sent") == Some(true) {
+        if call.pending.noted("sent")? == Some(true) {
             refuse!(
                 "Interrupted by a crash or a restart: the call was sent, and its outcome is unknown. It was not sent again, so check what it did before you repeat it."
             );

@@ -10,6 +10,7 @@ use keepon_guard::{Action, Disk, RealDisk, RuleKind, RuleText, Rules, Scene, Ver
 use keepon_hooks::Permission;
 use keepon_settings::Mode;
 use keepon_store::{Agent, ApprovalKind, OnAsk, Result, Verdict as Answered, refuse};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::authorship::Authorship;
@@ -19,6 +20,15 @@ use crate::roles::NO_ROLE;
 pub const PLAN_APPROVED: &str = "plan approved";
 /// The note on a call that has raised a question.
 pub(crate) const ASKED: &str = "asked";
+/// The note on a call that lists its [`Question`]s.
+const QUESTIONS: &str = "questions";
+
+/// Which of a call's acts a stored question is about.
+#[derive(Serialize, Deserialize)]
+struct Question {
+    id: i64,
+    act: String,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Admission {
@@ -49,12 +59,27 @@ pub(crate) fn with_actions<T>(
         tool => Action::Other { tool, changes: !reads_only },
     }];
     // A task's check runs later with no question, so one that a model writes is judged now.
-    if matches!(tool, "create_tasks" | "update_task") {
+    if writes_checks(tool) {
         let tasks = input["tasks"].as_array().into_iter().flatten().chain([input]);
         let checks = tasks.filter_map(|task| task["check"].as_str()).filter(|check| !check.trim().is_empty());
         actions.extend(checks.map(|command| Action::Command { command, unsandboxed: false }));
     }
     judge(&actions)
+}
+
+fn writes_checks(tool: &str) -> bool {
+    matches!(tool, "create_tasks" | "update_task")
+}
+
+/// A fetch may be redirected, and then asks about the next host too.
+fn has_one_act(tool: &str) -> bool {
+    !writes_checks(tool) && tool != "web_fetch"
+}
+
+/// Whether the call's question `id` is about `act`. keepon 0.1 noted none, so its questions count only for a call that
+/// has no other act.
+fn is_about(noted: &[Question], id: i64, act: &str, is_only_act: bool) -> bool {
+    noted.iter().find(|question| question.id == id).map_or(is_only_act, |question| question.act == act)
 }
 
 fn describe(action: &Action, input: &Value, place: &Workplace) -> String {
@@ -187,10 +212,11 @@ impl Permissions {
     fn ask(&self, call: Invocation<'_>, act: &str, why: &str, always: &[String]) -> Result<Admission, ToolError> {
         let mut admission = Admission::Parked;
         call.transact(|tx| {
-            let act = format!("{}\n", tx.scrub(act.into()));
+            let (act, is_only_act) = (tx.scrub(act.into()), has_one_act(&call.pending.call.name));
+            let mut noted: Vec<Question> = call.pending.noted(QUESTIONS)?.unwrap_or_default();
             let asked = tx.approvals_for(call.pending.id, ApprovalKind::Permission)?;
             let standing = asked.iter().filter(|question| question.verdict != Answered::Withdrawn);
-            match standing.rev().find(|question| question.summary.starts_with(&act)) {
+            match standing.rev().find(|question| is_about(&noted, question.id, &act, is_only_act)) {
                 Some(question) if question.verdict == Answered::Approved => admission = Admission::Go,
                 Some(question) if question.verdict == Answered::Denied => {
                     let reason = question.feedback.as_deref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
@@ -203,7 +229,11 @@ impl Permissions {
                 Some(question) => tx.park(call.pending.id, &format!("approval {}", question.id))?,
                 None => {
                     tx.note_call(call.pending.id, ASKED, &true)?;
-                    tx.ask(call.agent, call.pending.id, ApprovalKind::Permission, &format!("{act}({why})"), always)?;
+                    tx.withdraw_question(call.pending.id)?;
+                    let summary = format!("{act}\n({why})");
+                    let id = tx.ask(call.agent, call.pending.id, ApprovalKind::Permission, &summary, always)?;
+                    noted.push(Question { id, act });
+                    tx.note_call(call.pending.id, QUESTIONS, &noted)?;
                 }
             }
             Ok(())

@@ -115,7 +115,7 @@ impl Toolbox {
             refuse!("You have no tool `{name}` now.{instead} Your tools are: {}.", known.join(", "));
         };
         let place = self.permissions.commands.workplace(call.agent)?;
-        let updated = match call.pending.noted(INPUT) {
+        let updated = match call.pending.noted(INPUT)? {
             None if call.pending.output.is_none() => read_arguments(call, &**tool)?,
             noted => noted,
         };
@@ -127,7 +127,7 @@ impl Toolbox {
             refuse!("Not run: {words}");
         }
         Box::pin(self.permissions.authorship.look(call)).await?;
-        let before: Outcome = match call.pending.noted("before") {
+        let before: Outcome = match call.pending.noted("before")? {
             Some(outcome) => outcome,
             None if self.hooks.has(Event::PreToolUse) => return self.before(call, &place).await,
             None => Outcome::default(),
@@ -141,7 +141,7 @@ impl Toolbox {
             return Ok(Answer::Stored);
         }
         // A new mode or rule may have settled what an earlier host asked about.
-        if call.pending.noted(ASKED) == Some(true) {
+        if call.pending.noted(ASKED)? == Some(true) {
             call.store.write(|tx| tx.withdraw_question(call.pending.id))?;
         }
         admission?;

@@ -25,8 +25,25 @@ fn notes_come_back_under_any_key() {
     let call = w.call(&w.lead, "write_file");
     for key in ["hash", "hook.before", "step[0]"] {
         w.ok(|tx| tx.note_call(call, key, &(key, 1)));
-        assert_eq!(w.pending_call(call).unwrap().unwrap().noted(key), Some((key.to_owned(), 1)));
+        assert_eq!(w.pending_call(call).unwrap().unwrap().noted(key).unwrap(), Some((key.to_owned(), 1)));
     }
+}
+
+#[test]
+fn a_subagents_question_holds_up_its_caller_and_no_namesake() {
+    let w = World::new();
+    let (ada, namesake) = (w.teammate("ada"), w.teammate("scout"));
+    let new = NewAgent {
+        parent: Some((ada.id, w.call(&ada, "subagent"))),
+        ..NewAgent::new("scout.sub-1", Kind::Subagent, Profile::default())
+    };
+    let subagent = w.ok(|tx| tx.create_agent(&w.id, &new));
+    let call = w.call(&subagent, "bash");
+    let question = w.ok(|tx| tx.ask(&subagent, call, ApprovalKind::Permission, "git push", &[]));
+    let waiting = || [ada.id, namesake.id].map(|agent| w.waits_for_an_answer(agent).unwrap());
+    assert_eq!(waiting(), [true, false]);
+    w.ok(|tx| tx.deny(question, None));
+    assert_eq!(waiting(), [false, false]);
 }
 
 #[test]

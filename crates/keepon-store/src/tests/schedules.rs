@@ -69,3 +69,18 @@ fn a_single_time_fires_once_and_can_be_taken_back() {
     assert_eq!(firings(&w), []);
     w.refuses("no schedule", |tx| tx.remove_schedule("tea"));
 }
+
+#[test]
+fn a_schedule_whose_zone_cannot_be_read_is_kept_and_does_not_fire() {
+    let w = World::new();
+    let id = add(&w, "0 * * * *").id;
+    let move_to = |zone: &str| w.run("UPDATE schedules SET timezone = ?", [zone]).unwrap();
+    move_to("Mars/Olympus");
+    w.pass(HOUR);
+    w.refuses("Mars/Olympus", |tx| tx.fire(&id, w.lead.id));
+    assert!(w.schedule_named(&id).unwrap().in_words().starts_with("unreadable"));
+    assert_eq!(firings(&w), []);
+    move_to("UTC");
+    w.ok(|tx| tx.fire(&id, w.lead.id));
+    assert_eq!((firings(&w).len(), w.all_schedules().unwrap().len()), (1, 1));
+}

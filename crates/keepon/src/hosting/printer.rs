@@ -57,7 +57,8 @@ fn follow(
         if let Ok((ending, higher)) = ended.try_recv() {
             return printer.finish(&ending, &higher);
         }
-        printer.print();
+        // The next look starts at the same event, and the last one reports a failure that lasts.
+        let _ = printer.print();
     }
     Ok(())
 }
@@ -73,9 +74,9 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn print(&mut self) {
-        while let Some(events) =
-            self.store.events(self.session, self.seen, 256).ok().filter(|events| !events.is_empty())
+    fn print(&mut self) -> keepon_store::Result<()> {
+        while let events = self.store.events(self.session, self.seen, 256)?
+            && !events.is_empty()
         {
             self.seen = events.last().map_or(self.seen, |logged| logged.id);
             let (results, events): (Vec<_>, Vec<_>) =
@@ -91,28 +92,42 @@ impl Printer<'_> {
                 out::note(lines.join("\n"));
             }
         }
+        Ok(())
     }
 
     fn finish(mut self, ending: &Ending, higher: &str) -> Result<(), Failure> {
-        self.print();
+        let read = self.print().and_then(|()| self.print_report());
         let result = self.result.take().unwrap_or_else(|| self.unstored_result(ending));
-        if !self.json
-            && self.store.has_teammates(self.session).is_ok_and(|has| has)
-            && let Ok(report) = Report::gather(self.store, self.session)
-        {
-            out::note(format!("\n{}", report.text()));
-        }
-        let printed = match &result.event {
-            _ if self.json => out::lines(progress::json(&result)),
-            Event::Result { output: Some(output), .. } => out::json(output),
-            _ if self.store.flags(self.session).is_ok_and(|flags| flags.result_schema.is_some()) => Ok(()),
-            Event::Result { text, .. } if !text.is_empty() => out::say(text.trim_end()),
-            _ => Ok(()),
-        };
+        let printed = self.print_result(&result);
+        let read = read.map_err(|error| Failure::failed(format!("the output is not complete: {error}")));
         if ending.exit != Exit::Done {
+            // The ending gives the exit status, and so nobody else would tell of this.
+            if let Err(failure) = &read {
+                out::note(format!("keepon: {}", failure.message));
+            }
             out::note(format!("keepon: {}\nTo go on: {}{higher}", ending.why, self.way_on()));
         }
-        printed
+        read.and(printed)
+    }
+
+    fn print_report(&self) -> keepon_store::Result<()> {
+        if !self.json && self.store.has_teammates(self.session)? {
+            out::note(format!("\n{}", Report::gather(self.store, self.session)?.text()));
+        }
+        Ok(())
+    }
+
+    fn print_result(&self, result: &Logged) -> Result<(), Failure> {
+        match &result.event {
+            _ if self.json => out::lines(progress::json(result)),
+            Event::Result { output: Some(output), .. } => out::json(output),
+            Event::Result { text, .. }
+                if !text.is_empty() && self.store.flags(self.session)?.result_schema.is_none() =>
+            {
+                out::say(text.trim_end())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A store that has failed cannot say so itself.

@@ -125,7 +125,7 @@ pub const SERVER: &str = r#"while read -r line; do
   echo '{"jsonrpc":"2.0","id":'${BASH_REMATCH[1]},$answer}
 done"#;
 
-fn with_server(calls: &[&str]) -> Rig {
+pub fn with_server(calls: &[&str]) -> Rig {
     let mut rig = Rig::new();
     let servers = json!({"s": {"command": "bash", "args": ["server.sh"]}});
     rig.write("server.sh", SERVER);

@@ -38,3 +38,4 @@ mod team;
 mod terminal;
 mod tools;
 mod undo;
+mod unreadable;
