@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::chores::{Chore, Chores, Ended};
 use crate::hub_duty::HubDuty;
-use crate::mirror::Mirror;
+use crate::mirror_thread::MirrorThread;
 use crate::place::Place;
 use crate::surroundings::HostSurroundings;
 use crate::{harvest, last_delivery, notifications, opening, run_check, run_result, run_review, upkeep, verdict};
@@ -39,12 +39,11 @@ pub(crate) struct Host {
     surroundings: Rc<HostSurroundings>,
     engine: Rc<Engine>,
     chores: Chores,
-    mirror: Mirror,
+    mirror: MirrorThread,
     hub: Option<Rc<HubDuty>>,
     stirred: Rc<Notify>,
     /// An agent was stopped by a failure while a person watched, and goes on when the lead does.
     stalled: Option<Ending>,
-    mirror_failed: bool,
     pub on_rest: Option<RestListener>,
 }
 
@@ -81,13 +80,12 @@ impl Host {
         let mut host = Self {
             engine: Rc::new(Engine::new(store, provider, &team.settings, seed)),
             surroundings: Rc::new(surroundings),
-            mirror: Mirror::new(place.project.main(), &team.session),
+            mirror: MirrorThread::new(place.project.main(), &team.session),
             hub: watch.map(|watch| Rc::new(HubDuty::new(&team, watch))),
             chores: Chores::default(),
             team,
             stirred,
             stalled: None,
-            mirror_failed: false,
             on_rest: None,
         };
         host.chore(Chore::Opening, async |team| opening::open(&team).await);
@@ -194,7 +192,7 @@ impl Host {
     }
 
     async fn rounds(&mut self) -> Result<Ending, Halt> {
-        let (mut next_minute, mut mirror_due, mut mirror_delay) = (Instant::now() + MINUTE, None, MIRROR_DELAY);
+        let (mut next_minute, mut mirror_due) = (Instant::now() + MINUTE, None);
         let mut timer = pin!(sleep_until(next_minute));
         loop {
             let mut wake = next_minute;
@@ -211,14 +209,11 @@ impl Host {
             tokio::select! {
                 biased;
                 (chore, ended) = self.chores.next() => self.ended(chore, ended)?,
-                () = self.stirred.notified() => drop(mirror_due.get_or_insert(Instant::now() + mirror_delay)),
+                () = self.stirred.notified() => drop(mirror_due.get_or_insert(Instant::now() + MIRROR_DELAY)),
                 () = &mut timer => {}
             }
             if mirror_due.take_if(|due| *due <= Instant::now()).is_some() {
-                let began = Instant::now();
                 self.update_mirror()?;
-                // A huge board must not keep the host busy with writing it out.
-                mirror_delay = MIRROR_DELAY.max(began.elapsed() * 5);
             }
             if next_minute <= Instant::now() {
                 next_minute = Instant::now() + MINUTE;
@@ -430,18 +425,16 @@ impl Host {
             || matches!(store.allowance(&session.id, session.cost)?, Allowance::Spent { .. }))
     }
 
-    /// The files are only views, so one that cannot be written earns a line and stops nothing.
     fn update_mirror(&mut self) -> Result<()> {
-        let store = &self.team.store;
-        match self.mirror.update(store) {
-            Err(error) if !std::mem::replace(&mut self.mirror_failed, true) => store.write(|tx| {
-                tx.note(
-                    &tx.lead(&self.team.session)?,
-                    format!("the files under .team/ cannot be kept current: {error}"),
-                )
-            }),
-            _ => Ok(()),
-        }
+        let failure = self.mirror.update(&self.team.store)?;
+        self.note_mirror_failure(failure)
+    }
+
+    /// The files are only views, so one that cannot be written earns a line and stops nothing.
+    fn note_mirror_failure(&self, failure: Option<String>) -> Result<()> {
+        let Some(why) = failure else { return Ok(()) };
+        let words = format!("the files under .team/ cannot be kept current: {why}");
+        self.team.store.write(|tx| tx.note(&tx.lead(&self.team.session)?, words))
     }
 
     async fn close(&mut self, ending: &Ending) -> Result<(), Halt> {
@@ -465,6 +458,8 @@ impl Host {
         }
         timeout(GIT_PATIENCE, self.surroundings.toolbox.recorder.finish(id)).await.unwrap_or(Ok(()))?;
         self.update_mirror()?;
+        let failure = self.mirror.finish().await;
+        self.note_mirror_failure(failure)?;
         // First, since the result is the log's last event.
         if let Some(hub) = &self.hub
             && let Some(words) = hub.say_farewell(ending).await

@@ -13,6 +13,7 @@ mod last_delivery;
 mod launch;
 mod live;
 mod mirror;
+mod mirror_thread;
 mod notifications;
 mod opening;
 mod place;

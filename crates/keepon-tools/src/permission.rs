@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use keepon_agent::{Invocation, Tool, ToolError};
 use keepon_commands::{Commands, Workplace};
-use keepon_guard::{Action, Disk, RealDisk, RuleKind, RuleText, Rules, Scene, Verdict, decide};
+use keepon_guard::{Action, DeferringDisk, Disk, RealDisk, RuleKind, RuleText, Rules, Scene, Verdict, decide};
 use keepon_hooks::Permission;
 use keepon_settings::Mode;
 use keepon_store::{Agent, ApprovalKind, OnAsk, Result, Verdict as Answered, refuse};
@@ -34,6 +34,8 @@ struct Question {
 pub(crate) enum Admission {
     Go,
     Parked,
+    /// Nothing was decided: the disk has questions for git.
+    Undecided,
 }
 
 /// Calls `judge` with all that a call would do. Without its `tool`, the call is taken to change things.
@@ -191,13 +193,15 @@ impl Permissions {
         place: &Workplace,
         action: &Action,
         hook: Option<&(Permission, String)>,
+        disk: &DeferringDisk,
     ) -> Result<Admission, ToolError> {
         self.keep_to_the_clone(place, action)?;
         self.refresh_rules()?;
         let gated = self.awaits_plan(call.agent)?;
         let mode =
             if gated || call.agent.profile.read_only { Mode::Plan } else { self.commands.mode(&call.agent.session)? };
-        match with_hook(self.in_scene(mode, place, |scene| decide(scene, action)), hook) {
+        match with_hook(self.in_scene(mode, place, |scene| decide(&Scene { disk, ..*scene }, action)), hook) {
+            _ if disk.has_open_questions() => Ok(Admission::Undecided),
             Verdict::Allow => Ok(Admission::Go),
             // It began before a kill, and collecting its result runs nothing.
             _ if self.commands.store.job_with_key(&call.job_key())?.is_some() => Ok(Admission::Go),

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError};
-use keepon_commands::Workplace;
+use keepon_commands::{Workplace, off_thread};
+use keepon_guard::DeferringDisk;
 use keepon_hooks::{Call, Event, Outcome};
 use keepon_model::ToolSpec;
 use keepon_names::{claude_tool, equivalent, own_input, understand};
@@ -132,11 +133,17 @@ impl Toolbox {
             None if self.hooks.has(Event::PreToolUse) => return self.before(call, &place).await,
             None => Outcome::default(),
         };
-        let admission = with_actions(call, &place, Some(&**tool), |actions| {
-            let mut admissions =
-                actions.iter().map(|action| self.permissions.admit(call, &place, action, before.permission.as_ref()));
-            admissions.find(|admission| !matches!(admission, Ok(Admission::Go))).unwrap_or(Ok(Admission::Go))
-        });
+        let mut disk = DeferringDisk::default();
+        let admission = loop {
+            let admission = with_actions(call, &place, Some(&**tool), |actions| {
+                let admit = |action| self.permissions.admit(call, &place, action, before.permission.as_ref(), &disk);
+                actions.iter().map(admit).find(|it| !matches!(it, Ok(Admission::Go))).unwrap_or(Ok(Admission::Go))
+            });
+            match admission {
+                Ok(Admission::Undecided) => disk = off_thread(move || disk.ask_git()).await,
+                decided => break decided,
+            }
+        };
         if matches!(admission, Ok(Admission::Parked)) {
             return Ok(Answer::Stored);
         }

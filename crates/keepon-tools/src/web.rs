@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
-use keepon_guard::Action;
+use keepon_guard::{Action, DeferringDisk};
 use keepon_model::ToolSpec;
 use keepon_store::refuse;
 use keepon_web::Fetched;
@@ -35,7 +35,9 @@ impl Tool for WebFetch {
                 Fetched::Redirect(next) => next,
             };
             let place = self.0.commands.workplace(call.agent)?;
-            if self.0.admit(call, &place, &Action::Fetch { url: &url }, None)? == Admission::Parked {
+            if self.0.admit(call, &place, &Action::Fetch { url: &url }, None, &DeferringDisk::default())?
+                == Admission::Parked
+            {
                 return Ok(Answer::Stored);
             }
         }

@@ -114,3 +114,12 @@ fn a_project_can_narrow_access_at_once_and_widen_it_only_with_trust() {
     assert!(rig.exists("a"));
     rig.settings(json!({"permissions": {"deny": ["Bash(rm"]}})).run(&[]).exits(2).says("Bash(rm");
 }
+
+#[test]
+fn only_what_git_ignores_is_removed_without_a_question() {
+    let Some(mut rig) = sandboxed(json!({})) else { return };
+    rig.write(".gitignore", "/out\n/dist\n");
+    ["out/a", "dist/a", "src/a"].iter().for_each(|file| drop(rig.write(file, "")));
+    rig.model(steps([bash("rm -r out"), bash("rm -r dist src")])).run(&[]).exits(4).says("rm -r dist src");
+    assert_eq!(["out", "dist", "src"].map(|folder| rig.exists(folder)), [false, true, true]);
+}

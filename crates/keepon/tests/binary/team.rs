@@ -247,3 +247,17 @@ fn a_request_that_revives_a_teammate_does_not_time_out() {
     assert!(rig.requests_of("lead").pop().unwrap().events("request_timeout").is_empty());
     assert_eq!(mail_of(&rig, "lead"), ["ada: Found."]);
 }
+
+#[test]
+fn a_file_under_team_that_hangs_does_not_hold_up_the_host() {
+    let mut rig = rig();
+    rig.model(script([])).write(".team/agents/lead/identity.json", "");
+    // Reading this pipe to its end takes for ever.
+    rig.spawn(rig.program("mkfifo").arg(".team/agents/lead/inbox.jsonl")).wait().ok();
+    let server = rig.start(&["serve", "--team"]);
+    until("the host", || server.err().contains("serving"));
+    rig.keepon(&["task", "add", "Wait", "--needs", "luck"]).ok();
+    until("the file before the pipe", || rig.exists(".team/shared/taskboard.json"));
+    rig.keepon(&["send", "--from", "ci", "Red."]).ok();
+    until("the lead to hear", || rig.requests().iter().any(|request| request.heard().contains("Red.")));
+}
