@@ -3,8 +3,10 @@
 //! Lead, teammate and subagent all run [`Engine::drive`]. What it does next follows from the store alone, so starting
 //! and resuming are the same code. Features reach it as a [`Tool`], as news in an inbox, or through [`Surroundings`].
 
+mod ask;
 mod compaction;
 mod driver;
+mod engine;
 mod exchange;
 mod gate;
 mod history;
@@ -20,7 +22,7 @@ mod stray_call;
 mod surroundings;
 mod tool;
 
-pub use driver::Engine;
+pub use engine::Engine;
 pub use limits::{Limits, Reached};
 pub use memo::{last_text, text_of_turn};
 pub use surroundings::{Live, Surroundings, Terms};

@@ -1,9 +1,11 @@
 //! Five-field cron expressions.
 
 use croner::parser::{CronParser, FixedTimeRule};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
-use crate::{Error, trimmed, zone::zone};
+use crate::error::{Error, trimmed};
+use crate::zone::zone;
 
 const FIELDS: [(&str, &str); 5] = [
     ("minute", "0-59"),

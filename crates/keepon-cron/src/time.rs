@@ -6,8 +6,8 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
+use crate::error::{Error, trimmed};
 use crate::zone::zone;
-use crate::{Error, trimmed};
 
 /// Keeps a deadline far from overflow wherever it is added to a clock.
 const MAX_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);

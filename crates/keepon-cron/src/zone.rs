@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
-use crate::{Error, trimmed};
+use crate::error::{Error, trimmed};
 
 const LOCAL_FILE: &str = "/etc/localtime";
 

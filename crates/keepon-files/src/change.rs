@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use crate::disk::{self, MAX_FILE};
-use crate::text::{BOM, clip};
-use crate::walk::relative;
+use crate::disk;
+use crate::error::MAX_FILE;
+use crate::text::{BOM, clip, relative};
 use crate::{Cause, Error, Seen, atomic, edit, excerpt, read};
 
 const MAX_DIFF_INPUT: usize = 8 << 20;

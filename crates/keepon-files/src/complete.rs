@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::walk::{relative, walker};
+use crate::text::relative;
+use crate::walk::walker;
 
 /// Entries looked at in one walk, so that a key press stays quick in any tree.
 const MAX_ENTRIES: usize = 10_000;

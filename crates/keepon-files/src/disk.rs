@@ -9,9 +9,7 @@ use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 
 use crate::Cause;
-
-/// The largest file that is hashed, written or edited.
-pub const MAX_FILE: usize = 128 << 20;
+use crate::error::MAX_FILE;
 
 /// A hash of the file's content, or `None` if there is no such file.
 ///

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use crate::disk::MAX_FILE;
+use crate::error::MAX_FILE;
 use crate::text::line_at;
 use crate::{Cause, hint};
 

@@ -3,10 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::disk::MAX_FILE;
 use crate::hint;
-use crate::text::clip;
-use crate::walk::relative;
+use crate::text::{clip, relative};
 
 /// A failure at a path. Its `Display` is meant to be handed to the model as it is.
 #[derive(Debug, thiserror::Error)]
@@ -103,3 +101,6 @@ impl From<io::Error> for Cause {
         Self::Io(error)
     }
 }
+
+/// The largest file that is hashed, written or edited.
+pub const MAX_FILE: usize = 128 << 20;

@@ -11,8 +11,7 @@ use ignore::types::{Types, TypesBuilder};
 use serde::Deserialize;
 
 use crate::search::{Passed, Search};
-use crate::text::clip;
-use crate::walk::relative;
+use crate::text::{clip, relative};
 use crate::{Cause, Error, disk};
 
 const MAX_REGEX: usize = 20_000;

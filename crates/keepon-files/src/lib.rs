@@ -3,6 +3,7 @@
 mod atomic;
 mod change;
 mod complete;
+mod content;
 mod disk;
 mod edit;
 mod error;
@@ -20,11 +21,12 @@ mod walk;
 
 pub use change::{Change, plan_edit, plan_write};
 pub use complete::complete_path;
+pub use content::Content;
 pub use disk::fingerprint;
 pub use error::{Cause, Error};
 pub use grep::{Query, grep};
 pub use image::media_type_of;
-pub use read::{Content, Read, read};
+pub use read::{Read, read};
 pub use search::glob;
 pub use seen::Seen;
-pub use walk::relative;
+pub use text::relative;

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+use crate::error::MAX_FILE;
 use crate::text::{BOM, clip, push_line};
-use crate::{Cause, Error, Seen, disk, image};
+use crate::{Cause, Content, Error, Seen, disk, image};
 
 const DEFAULT_LINES: usize = 2000;
 const MAX_LINE_CHARS: usize = 2000;
@@ -19,13 +20,6 @@ const MAX_LINE_BYTES: u64 = (MAX_LINE_CHARS as u64 + 2) * 4;
 pub struct Read {
     pub content: Content,
     pub seen: Seen,
-}
-
-/// A file as the model gets it.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Content {
-    Text(String),
-    Image { media_type: String, base64: String },
 }
 
 /// Reads at most `limit` lines, beginning with line `offset` (the first is 1).
@@ -49,7 +43,7 @@ fn read_part(path: &Path, offset: usize, limit: usize) -> Result<Read, Cause> {
     }
     require_text(head)?;
     let start = if head.starts_with(BOM) { BOM.len() as u64 } else { 0 };
-    let survey = (size <= disk::MAX_FILE as u64).then(|| survey(&mut reader)).transpose()?;
+    let survey = (size <= MAX_FILE as u64).then(|| survey(&mut reader)).transpose()?;
     reader.seek(io::SeekFrom::Start(start))?;
     let total = survey.map(|(lines, _)| lines);
     let length = total.map_or_else(|| format!("{} MiB", size >> 20), |lines| format!("{lines} lines"));

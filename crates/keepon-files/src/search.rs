@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use keepon_text::some_of;
 
 use crate::Error;
-use crate::walk::{Filter, relative, walker};
+use crate::text::relative;
+use crate::walk::{Filter, walker};
 
 /// Bytes of results, and of the counts that follow results which were cut.
 const MAX_LISTING: usize = 12_000;

@@ -1,4 +1,6 @@
-//! Keeping text for the model within bounds.
+//! Keeping text for the model short.
+
+use std::path::Path;
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -26,4 +28,9 @@ pub fn push_line(listing: &mut String, line: &str) -> bool {
 /// The number, from 1, of the line that holds the byte at `offset`.
 pub fn line_at(text: &[u8], offset: usize) -> usize {
     1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+}
+
+/// A path as the model is shown it.
+pub fn relative<'a>(path: &'a Path, base: &Path) -> &'a Path {
+    path.strip_prefix(base).map_or(path, |rest| if rest.as_os_str().is_empty() { Path::new(".") } else { rest })
 }

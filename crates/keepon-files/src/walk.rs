@@ -6,7 +6,7 @@ use globset::{GlobBuilder, GlobSet};
 use ignore::WalkBuilder;
 
 use crate::Cause;
-use crate::text::clip;
+use crate::text::{clip, relative};
 
 const MAX_GLOB: usize = 2000;
 const MAX_READINGS: usize = 32;
@@ -19,11 +19,6 @@ pub fn walker(root: &Path) -> WalkBuilder {
     walker.hidden(false).require_git(in_repository).current_dir(root).sort_by_file_name(Ord::cmp);
     walker.filter_entry(|entry| entry.file_name() != ".git");
     walker
-}
-
-/// A path as the model is shown it.
-pub fn relative<'a>(path: &'a Path, base: &Path) -> &'a Path {
-    path.strip_prefix(base).map_or(path, |rest| if rest.as_os_str().is_empty() { Path::new(".") } else { rest })
 }
 
 /// A glob pattern. One with no `/` matches at any depth, and a leading `!` turns it round.

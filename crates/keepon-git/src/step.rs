@@ -9,6 +9,7 @@
 //! A step in a checkout may run whatever an agent has put there, so it is run in the sandbox and writes nowhere else.
 //! A step in the person's repository runs nothing from a checkout.
 
+mod commit;
 mod hub;
 mod remote;
 
@@ -19,6 +20,7 @@ use keepon_toolchains::Supplies;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::commit::Commit;
 pub use self::hub::*;
 pub use self::remote::*;
 use crate::project::Project;
@@ -42,13 +44,6 @@ pub struct Settings {
     pub files: Vec<PathBuf>,
     pub signs: bool,
     pub is_partial: bool,
-}
-
-/// It is part of the stored format, and so are [`Work`] and [`Stacked`].
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Commit {
-    pub id: String,
-    pub tree: String,
 }
 
 /// A task's own changes are those from `base` to `head`.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use keepon_sandbox::Closed;
 
-use crate::files::{Access, Files, SETTINGS};
+use crate::access::Access;
+use crate::files::{Files, SETTINGS};
 use crate::{Scene, Verdict, command};
 
 #[derive(Debug, Default)]

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use keepon_settings::{Mode, RuleKind};
 
-use crate::files::{Access, Files};
+use crate::access::Access;
+use crate::files::Files;
 use crate::pattern::Wildcard;
 use crate::reading::{find_acts, only_reads};
 use crate::risk::risk;

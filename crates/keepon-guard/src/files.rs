@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use keepon_settings::{Mode, RuleKind};
 
+use crate::access::Access;
 use crate::disk::tidy;
 use crate::pattern::{Located, escape_path};
 use crate::rule::{Rule, Target};
@@ -19,12 +20,6 @@ pub(crate) const SETTINGS: [&str; 7] = [
     ".claude/settings.local.json",
     ".claude/hooks",
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    Edit,
-}
 
 struct FileRule<'a> {
     rule: &'a Rule,
@@ -64,7 +59,7 @@ impl<'a> Files<'a> {
                     continue;
                 }
             };
-            let places = Some(patterns.iter().map(|pattern| pattern.locate(scene)).collect());
+            let places = Some(patterns.iter().map(|pattern| pattern.locate(&scene.places())).collect());
             rules.push(FileRule { rule, access, places });
         }
         Self { scene, rules }

@@ -6,8 +6,15 @@ use std::sync::{Arc, OnceLock};
 use globset::{Glob, GlobBuilder, GlobSet};
 use keepon_sandbox::Pattern;
 
-use crate::Scene;
-use crate::disk::tidy;
+use crate::disk::{Disk, tidy};
+
+/// The folders that a path pattern may start from.
+pub(crate) struct Places<'a> {
+    pub workspace: &'a Path,
+    pub project: &'a Path,
+    pub cwd: &'a Path,
+    pub disk: &'a dyn Disk,
+}
 
 /// `*` is any text, and `\*` is a star.
 #[derive(Clone, Debug)]
@@ -125,42 +132,43 @@ impl PathPattern {
         Ok(Self { anchor, fixed, rest: Some(Arc::new(LazyGlob(glob, OnceLock::new()))), shuts })
     }
 
-    pub(crate) fn locate(&self, scene: &Scene) -> Located {
+    pub(crate) fn locate(&self, places: &Places) -> Located {
         let bases = match &self.anchor {
             Anchor::Absolute | Anchor::Outside => vec![Path::new("/")],
-            Anchor::Source(base) if base != scene.project => vec![base.as_path()],
-            Anchor::Source(_) if self.shuts => vec![scene.workspace, scene.project],
-            Anchor::Source(_) => vec![scene.workspace],
-            Anchor::Project if self.shuts => vec![scene.workspace, scene.project, scene.cwd],
-            Anchor::Project => vec![scene.workspace, scene.cwd],
+            Anchor::Source(base) if base != places.project => vec![base.as_path()],
+            Anchor::Source(_) if self.shuts => vec![places.workspace, places.project],
+            Anchor::Source(_) => vec![places.workspace],
+            Anchor::Project if self.shuts => vec![places.workspace, places.project, places.cwd],
+            Anchor::Project => vec![places.workspace, places.cwd],
         };
         let mut dirs = Vec::new();
         for base in bases {
-            dirs.extend([tidy(&base.join(&self.fixed)), tidy(&scene.disk.resolve(base).join(&self.fixed))]);
+            dirs.extend([tidy(&base.join(&self.fixed)), tidy(&places.disk.resolve(base).join(&self.fixed))]);
             // A link in a project must not carry an allow rule out of it.
             if self.shuts || matches!(self.anchor, Anchor::Absolute) {
-                dirs.push(scene.disk.resolve(&base.join(&self.fixed)));
+                dirs.push(places.disk.resolve(&base.join(&self.fixed)));
             }
         }
         // What a teammate writes in its clone lands at the same place in the project.
-        if self.shuts && matches!(self.anchor, Anchor::Absolute) && scene.workspace != scene.project {
-            let project = scene.disk.resolve(scene.project);
+        if self.shuts && matches!(self.anchor, Anchor::Absolute) && places.workspace != places.project {
+            let project = places.disk.resolve(places.project);
             let inside: Vec<PathBuf> = dirs.iter().flat_map(|dir| dir.strip_prefix(&project)).map(Into::into).collect();
-            for workspace in [scene.workspace.into(), scene.disk.resolve(scene.workspace)] {
+            for workspace in [places.workspace.into(), places.disk.resolve(places.workspace)] {
                 dirs.extend(inside.iter().map(|rest| tidy(&workspace.join(rest))));
             }
         }
         dirs.sort();
         dirs.dedup();
-        let spared = if matches!(self.anchor, Anchor::Outside) { vec![scene.workspace, scene.project] } else { vec![] };
-        let spared = spared.into_iter().flat_map(|dir| [dir.into(), scene.disk.resolve(dir)]);
+        let spared =
+            if matches!(self.anchor, Anchor::Outside) { vec![places.workspace, places.project] } else { vec![] };
+        let spared = spared.into_iter().flat_map(|dir| [dir.into(), places.disk.resolve(dir)]);
         // A rule that spells out the project's own path does mean the project.
         let spared = spared.filter(|dir| !dirs.iter().any(|named| named.starts_with(dir))).collect();
         Located { dirs, spared, rest: self.rest.clone(), shuts: self.shuts }
     }
 }
 
-/// A pattern with its folders worked out for one scene.
+/// A pattern with its folders worked out for one places.
 pub(crate) struct Located {
     dirs: Vec<PathBuf>,
     spared: Vec<PathBuf>,

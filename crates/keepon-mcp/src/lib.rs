@@ -17,16 +17,15 @@ use std::path::Path;
 
 use futures_util::future::join_all;
 use keepon_model::ToolSpec;
+use process::Surroundings;
 use rmcp::model::Tool;
-use serde::Serialize;
 use serde_json::Value;
+use server::Server;
 
 pub use config::{ServerConfig, configure};
 pub use output::Output;
-use process::Surroundings;
 pub use schema::acceptable as acceptable_schema;
-use server::Server;
-pub use server::State;
+pub use server::{ServerStatus, State};
 
 /// Every request to the model carries every description, and generated ones can run to many pages.
 const MAX_DESCRIPTION_CHARS: usize = 4_000;
@@ -48,18 +47,6 @@ pub struct Instructions {
     pub server: String,
     pub tools: Vec<String>,
     pub text: String,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct ServerStatus {
-    pub name: String,
-    /// `stdio` or `http`.
-    pub transport: &'static str,
-    pub state: State,
-    /// The protocol revision in use while the server is connected.
-    pub protocol: Option<String>,
-    /// The names under which the model is offered the server's tools.
-    pub tools: Vec<String>,
 }
 
 /// Dropping this ends the servers too, with less patience than [`Servers::shutdown`].

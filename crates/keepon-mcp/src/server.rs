@@ -11,10 +11,10 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
+use crate::Output;
 use crate::config::{ServerConfig, Transport};
 use crate::connection::{Connection, FAREWELL, explain};
 use crate::process::{Ending, Surroundings};
-use crate::{Output, ServerStatus};
 
 const MAX_CAUSE_CHARS: usize = 600;
 const MAX_STDERR_CHARS: usize = 400;
@@ -181,4 +181,16 @@ impl Server {
         }
         line
     }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ServerStatus {
+    pub name: String,
+    /// `stdio` or `http`.
+    pub transport: &'static str,
+    pub state: State,
+    /// The protocol revision in use while the server is connected.
+    pub protocol: Option<String>,
+    /// The names under which the model is offered the server's tools.
+    pub tools: Vec<String>,
 }

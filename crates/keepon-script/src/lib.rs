@@ -5,6 +5,7 @@
 
 mod answer;
 mod cloud;
+mod dialect;
 mod parse;
 mod render;
 mod request;
@@ -15,7 +16,8 @@ mod socket;
 mod tests;
 
 pub use answer::{Answer, Break, Reply, Status};
-pub use parse::{Dialect, parse};
+pub use dialect::Dialect;
+pub use parse::parse;
 pub use request::{Call, Event, Request, Role, ToolResult, Turn};
 pub use rules::Invalid;
 pub use server::{Options, Server};

@@ -6,8 +6,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::Flaw;
+use crate::limits::MAX_FILE;
 
-pub const MAX_FILE: usize = 1 << 20;
 /// Folders looked into under one root, should a link lead to a large tree.
 const MAX_FOLDERS: usize = 2000;
 

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use crate::limits::MAX_FRONT_MATTER;
 use crate::markdown::one_line;
 use crate::{Flaw, disk};
-
-pub const MAX_FRONT_MATTER: usize = 64 << 10;
 
 /// Keys whose values people write as prose, with no thought of YAML. Spelled as [`fold`] leaves them.
 const PROSE: [&str; 7] =

@@ -3,8 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::disk::MAX_FILE;
-use crate::document::MAX_FRONT_MATTER;
+use crate::limits::{MAX_FILE, MAX_FRONT_MATTER};
 use crate::markdown::one_line;
 
 /// A failed request. Its `Display` is meant for the model or the person who asked.

@@ -1,7 +1,7 @@
 //! Filling in a skill's body.
 
 use crate::Error;
-use crate::disk::MAX_FILE;
+use crate::limits::MAX_FILE;
 
 pub struct Variables<'a> {
     pub arguments: &'a str,

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::disk::{self, MAX_FILE};
+use crate::disk;
 use crate::document::Document;
 use crate::error::warning;
+use crate::limits::MAX_FILE;
 use crate::{Flaw, Sources, markdown};
 
 const MAX_HOPS: usize = 4;

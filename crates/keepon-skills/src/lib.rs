@@ -7,6 +7,7 @@ mod error;
 mod expand;
 mod instructions;
 mod library;
+mod limits;
 mod markdown;
 mod memory;
 mod role;

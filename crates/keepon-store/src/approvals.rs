@@ -1,42 +1,13 @@
 //! Questions. One for a permission or a plan parks a call until it is answered, and one for a landing parks a task.
 
 use rusqlite::Row;
-use serde::Serialize;
 
 use crate::column::json;
-use crate::{Agent, AgentId, CallId, Db, Event, Result, Tx, refuse};
+use crate::{Agent, AgentId, Approval, ApprovalKind, CallId, Db, Event, Result, Tx, Verdict, refuse};
 
 const ALWAYS: &str = "always_allowed";
 /// The id of no call: they count from 1.
 const NO_CALL: CallId = 0;
-
-word_enum! {
-    ApprovalKind { Permission = "permission", Plan = "plan", Landing = "landing" }
-}
-
-word_enum! {
-    Verdict { Pending = "pending", Approved = "approved", Denied = "denied", Withdrawn = "withdrawn" }
-}
-
-/// In JSON as `keepon approvals` prints it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Approval {
-    pub id: i64,
-    pub session: String,
-    pub agent: String,
-    pub kind: ApprovalKind,
-    pub summary: String,
-    /// The rules that `--always` would add.
-    pub rules: Vec<String>,
-    #[serde(skip)]
-    pub verdict: Verdict,
-    #[serde(skip)]
-    pub feedback: Option<String>,
-    #[serde(skip)]
-    pub(crate) agent_id: AgentId,
-    #[serde(skip)]
-    pub call: CallId,
-}
 
 macro_rules! approvals {
     ($rest:literal) => {

@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::column::{json, json_or_none};
-use crate::{AgentId, Db, EntryKind, Event, News, Result, Tx, refuse};
-
-pub type CallId = i64;
+use crate::{AgentId, CallId, Db, EntryKind, Event, News, Result, Tx, refuse};
 
 const BY_HOST: &str = "by host";
 

@@ -1,7 +1,7 @@
 //! What ends a run from inside.
 
+use crate::ending::{Ending, Exit};
 use crate::error::Error;
-use crate::sessions::{Ending, Exit};
 
 /// Why the whole run cannot go on. The agent's turn stays as it is stored, and a later host takes it up.
 #[derive(Debug, thiserror::Error)]

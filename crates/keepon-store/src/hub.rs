@@ -19,15 +19,17 @@ mod receive;
 mod records;
 mod schedules;
 mod shared_task;
+mod taker;
 mod tasks;
 mod wire;
 
 pub use budget::Allowance;
 pub use checks::Checker;
 pub use commits::{Errands, TaskCommit};
-pub use hosts::{AgentSummary, HostSummary, Taker};
+pub use hosts::{AgentSummary, HostSummary};
 pub use leases::{Choice, Wants};
 pub use membership::Membership;
 pub use outbox::{Occasion, Speaker};
 pub use receive::Received;
+pub use taker::Taker;
 pub use wire::{Batch, Beat, Bid, Look, Machine, Record, RecordKind, Tell, Write};

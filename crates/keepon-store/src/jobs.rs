@@ -7,49 +7,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::column::Json;
-use crate::{Agent, AgentId, Db, Millis, News, Result, Tx, refuse};
+use crate::{Agent, AgentId, Db, Job, JobKind, JobStatus, Millis, News, Result, Tx, refuse};
 
 const MAX_BACKGROUND_JOBS: usize = 256;
-
-word_enum! {
-    JobKind {
-        Command = "command",
-        Service = "service",
-        Check = "check",
-        Hook = "hook",
-        /// Waited for, never stopped.
-        Git = "git",
-    }
-}
-
-word_enum! {
-    JobStatus { Running = "running", Completed = "completed", Failed = "failed", Killed = "killed", Interrupted = "interrupted" }
-}
-
-#[derive(Clone, Debug)]
-pub struct Job {
-    pub id: i64,
-    pub session: String,
-    pub agent: AgentId,
-    folder: String,
-    /// Such as `bg_0001`, once it is in the background.
-    pub name: Option<String>,
-    pub kind: JobKind,
-    pub command: String,
-    pub started: Millis,
-    pub ended: Option<Millis>,
-    pub status: JobStatus,
-    pub exit_code: Option<i32>,
-    /// Its host is to stop it.
-    pub doomed: bool,
-}
-
-impl Job {
-    /// Whether `run` waits for it.
-    pub fn holds_the_run(&self) -> bool {
-        self.status == JobStatus::Running && self.name.is_some() && self.kind == JobKind::Command && !self.doomed
-    }
-}
 
 /// Whom a job runs for.
 #[derive(Clone, Copy, Debug)]

@@ -3,7 +3,7 @@
 use keepon_files::Content;
 use keepon_model::Image;
 use keepon_settings::Mode;
-use keepon_store::{Agent, AgentId, Error, Flags, News, Phase, Result, State, refuse};
+use keepon_store::{AgentId, Error, Flags, News, Phase, Result, State, refuse};
 
 use crate::Leave;
 use crate::feed::Entry;
@@ -14,7 +14,7 @@ use crate::shell::{NOTICE_START, Shell};
 use crate::slash::{self, Command};
 use crate::state::Scroll;
 use crate::theme::{ACCENT, BAD};
-use crate::view::View;
+use crate::view::{Running, View};
 
 const MAX_SHELL_BYTES: usize = 30_000;
 const MAX_DIFF_BYTES: usize = 2 << 20;
@@ -26,13 +26,6 @@ base=$(git rev-parse -q --verify HEAD || git hash-object -t tree /dev/null)
 git -c core.quotePath=false diff --no-color --no-ext-diff --src-prefix=a/ --dst-prefix=b/ "$base" -- || exit
 new=$(git -c core.quotePath=false ls-files --others --exclude-standard)
 [ -z "$new" ] || printf '\nNot tracked:\n%s\n' "$new""#;
-
-/// A command of the person's that has not ended.
-pub struct Running {
-    shell: Shell,
-    /// The agent that hears of it, and its item in that agent's transcript. `None` for `/diff`.
-    shown: Option<(Agent, usize)>,
-}
 
 impl View {
     /// What is refused is said on the screen, and the draft stays.

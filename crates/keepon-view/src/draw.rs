@@ -4,6 +4,7 @@ mod calls;
 mod dock;
 mod entries;
 mod overlay;
+mod pieces;
 mod question;
 mod status;
 mod transcript;
@@ -11,8 +12,7 @@ mod transcript;
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::{Color, Style};
-use ratatui::text::Span;
+use ratatui::style::Color;
 
 use crate::state::State;
 use crate::text::Row;
@@ -54,17 +54,4 @@ fn put(buffer: &mut Buffer, area: Rect, rows: &[Row]) {
     for (y, row) in (area.top()..area.bottom()).zip(rows) {
         buffer.set_line(area.x, y, row, area.width);
     }
-}
-
-fn styled(text: impl Into<String>, style: Style) -> Span<'static> {
-    Span::styled(text.into(), style)
-}
-
-/// A line across the screen, with a clean title near its left end.
-fn rule(title: Span<'static>, style: Style, width: usize) -> Row {
-    if title.content.is_empty() {
-        return styled("─".repeat(width), style).into();
-    }
-    let rest = "─".repeat(width.saturating_sub(title.width() + 4));
-    vec![styled("── ", style), title, styled(format!(" {rest}"), style)].into()
 }

@@ -9,10 +9,11 @@ mod draw;
 mod editor;
 mod feed;
 mod format;
+mod input;
 mod keys;
 mod pages;
 mod panes;
-mod seam;
+mod services;
 mod shell;
 mod slash;
 mod state;
@@ -24,19 +25,6 @@ mod theme;
 mod view;
 mod wakers;
 
-pub use seam::{Channel, Error, Leave, Live, ModelInfo, Options, Sender, Services};
+pub use input::{Channel, Live, Sender};
+pub use services::{Error, Leave, ModelInfo, Options, Services};
 pub use terminal::run;
-
-/// All that can wake the view.
-enum Input {
-    Terminal(crossterm::event::Event),
-    /// With the time at which it was sent.
-    Live(Live, keepon_store::Millis),
-    /// The store has changed.
-    Bell,
-    /// The person's own command has ended, with this status unless a signal ended it.
-    ShellEnded(Option<i32>),
-    /// Another thread has panicked.
-    Panic(String),
-    Signal(i32),
-}

@@ -11,7 +11,7 @@ use std::time::Duration;
 use keepon_jobs::printable;
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
-use crate::Input;
+use crate::input::Input;
 
 pub const NOTICE_START: &str = "The person ran this command in their terminal:";
 

@@ -15,9 +15,10 @@ use ratatui::backend::CrosstermBackend;
 use signal_hook::consts::SIGHUP;
 
 use crate::draw::Painter;
+use crate::input::Input;
 use crate::view::View;
 use crate::wakers::Wakers;
-use crate::{Channel, Error, Input, Leave, Options};
+use crate::{Channel, Error, Leave, Options};
 
 /// The alternate screen, bracketed paste, clicks and the wheel, and keys that tell Shift+Enter from Enter. crossterm's
 /// own mouse capture would also report every movement, and so keep an idle view awake.

@@ -21,8 +21,9 @@ use tempfile::TempDir;
 use unicode_width::UnicodeWidthStr;
 
 use crate::draw::Painter;
+use crate::input::Input;
 use crate::view::View;
-use crate::{Input, Leave, Live, ModelInfo, Options, Services};
+use crate::{Leave, Live, ModelInfo, Options, Services};
 
 const KEY: &str = "sk-not-a-real-key-0123456789";
 

@@ -10,13 +10,14 @@ use keepon_store::{
     Agent, Clock, Event, Job, JobKind, JobStatus, LEAD, Logged, Millis, News, Result, State as Doing, Store,
 };
 
-use crate::act::Running;
 use crate::feed::{Entry, is_interruption};
+use crate::input::Input;
 use crate::panes::Pane;
+use crate::shell::Shell;
 use crate::state::{Menu, Partial, Question, State};
 use crate::text::diff;
 use crate::theme::{BAD, WARN};
-use crate::{Input, Leave, Live, ModelInfo, Options, Services, keys, pages, slash};
+use crate::{Leave, Live, ModelInfo, Options, Services, keys, pages, slash};
 
 const EVENTS_AT_ONCE: u32 = 1000;
 const SESSIONS_IN_HISTORY: usize = 10;
@@ -237,4 +238,11 @@ fn pick(store: &Store, shown: Option<Question>, agent: &Agent) -> Result<Option<
     };
     let change = store.pending_call(approval.call)?.and_then(|pending| diff::proposed(&pending.call));
     Ok(Some(Question { approval, change, others, selected: 0, top: 0, refusing: false }))
+}
+
+/// A command of the person's that has not ended.
+pub struct Running {
+    pub shell: Shell,
+    /// The agent that hears of it, and its item in that agent's transcript. `None` for `/diff`.
+    pub shown: Option<(Agent, usize)>,
 }

@@ -11,7 +11,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::{Handle, Signals};
 
-use crate::{Input, burst};
+use crate::burst;
+use crate::input::Input;
 
 /// crossterm reads nothing at all with a timeout of zero.
 const KEY_WAIT: Duration = Duration::from_millis(2);

@@ -1,23 +1,24 @@
 //! Fetching a web page as Markdown, and posting a notification.
 
 mod body;
+mod error;
 mod markdown;
 #[cfg(test)]
 mod tests;
 mod webhook;
 
-use std::error::Error as _;
 use std::time::Duration;
 
+use body::Body;
 use mime::Mime;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION};
-use reqwest::{Response, StatusCode, Url, redirect};
+use reqwest::{Response, Url, redirect};
 use tokio::sync::oneshot;
 
-use body::Body;
+use crate::error::TIME_LIMIT;
+pub use error::Error;
 pub use webhook::Webhook;
 
-const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_BYTES: usize = 5_000_000;
 /// The converter recurses. Only the part of a stack that is used takes memory.
 const CONVERTER_STACK: usize = 32 << 20;
@@ -27,46 +28,6 @@ pub enum Fetched {
     Page(String),
     /// An absolute http or https URL, which has not been asked for.
     Redirect(String),
-}
-
-/// Each message is written for the model that asked for the page.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("That is not a URL ({0}). Give a whole one, such as https://example.com/page.")]
-    NotAUrl(String),
-    #[error("Only URLs that begin with http:// or https:// can be fetched.")]
-    Scheme,
-    #[error("Credentials are never sent. Take the user name and password out of the URL.")]
-    Credentials,
-    #[error("The server redirects to a place that is not a plain http or https URL. Look for another source.")]
-    BadRedirect,
-    #[error("The request failed: {0}. Check the address, or try again later.")]
-    Network(String),
-    #[error("The server answered {0}. {advice}", advice = advice(*.0))]
-    Status(StatusCode),
-    #[error("The page did not arrive within {} s. Try again later, or use another source.", TIME_LIMIT.as_secs())]
-    TimedOut,
-    #[error("The content ({0}) is binary, not text. If you need it, download it with a command.")]
-    Binary(String),
-    #[error("The page's HTML is nested too deeply to convert. Download it with a command and search it.")]
-    TooDeep,
-    #[error("The page could not be converted to text. Download it with a command and search it.")]
-    Conversion,
-}
-
-impl From<reqwest::Error> for Error {
-    fn from(error: reqwest::Error) -> Self {
-        let root = std::iter::successors(error.source(), |&error| error.source()).last();
-        Self::Network(root.map_or_else(|| error.to_string(), ToString::to_string))
-    }
-}
-
-fn advice(status: StatusCode) -> &'static str {
-    match status.as_u16() {
-        401 | 403 => "The page needs a login or refuses programs; use another source.",
-        408 | 429 | 500.. => "Try again later.",
-        _ => "Check the address.",
-    }
 }
 
 /// Makes one request. A redirect is returned and not followed, so that the caller can judge where it leads.

@@ -9,6 +9,7 @@ macro_rules! example {
 
 mod acp;
 mod groups;
+mod options;
 mod programs;
 mod run;
 mod task;
@@ -17,13 +18,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use keepon_host::Place;
 
 use self::acp::AcpFlags;
 pub use self::groups::{CronCommand, JobCommand, McpCommand, NewCron};
+pub use self::options::{Format, Look, Which};
 pub use self::run::{RunArgs, RunFlags};
 pub use self::task::{Done, Fields, Import, Noted, OneTask, TaskCommand};
-use crate::demo::DemoArgs;
 use crate::failure::Failure;
 
 /// A coding agent, or a team of them, that can be left alone. With no command, it opens the interactive view
@@ -198,35 +198,6 @@ pub struct Send {
     pub which: Which,
 }
 
-#[derive(Args, Clone, Copy)]
-pub struct Format {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args)]
-pub struct Which {
-    /// The session's id, or the start of it [default: the one with a host, else the newest]
-    #[arg(long, value_name = "ID")]
-    pub session: Option<String>,
-}
-
-impl Which {
-    pub fn id(&self, place: &Place) -> Result<String, Failure> {
-        Ok(place.session(&place.store()?, self.session.as_deref())?.id)
-    }
-}
-
-#[derive(Args)]
-pub struct Look {
-    #[command(flatten)]
-    pub which: Which,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
 impl Cli {
     /// Parses the arguments. A first prompt that looks like a command is a slip, and must not start a model.
     pub fn read() -> Result<Self, Failure> {
@@ -288,6 +259,13 @@ pub fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "keepon", &mut script);
     crate::out::say(String::from_utf8_lossy(&script).trim_end())
+}
+
+#[derive(clap::Args)]
+pub struct DemoArgs {
+    /// Leave out the pauses that make it readable
+    #[arg(long)]
+    pub fast: bool,
 }
 
 #[cfg(test)]

@@ -16,16 +16,10 @@ use self::script::Pace;
 use self::stage::Stage;
 use self::tour::{HOST_LOG, Tour};
 use self::work::{PROGRAM, PROMPT};
+use crate::cli::DemoArgs;
 use crate::failure::Failure;
 use crate::out;
 use crate::signals::stop_signal;
-
-#[derive(clap::Args)]
-pub struct DemoArgs {
-    /// Leave out the pauses that make it readable
-    #[arg(long)]
-    fast: bool,
-}
 
 pub fn run(args: DemoArgs) -> Result<u8, Failure> {
     let pace = if args.fast { Pace::FAST } else { Pace::READABLE };

@@ -4,8 +4,6 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
-use crate::out;
-
 #[derive(Debug)]
 pub struct Failure {
     pub status: u8,
@@ -34,14 +32,6 @@ impl Failure {
             io::ErrorKind::BrokenPipe => Self { status: 0, message: String::new() },
             _ => Self::failed(format!("cannot write the output: {cause}")),
         }
-    }
-
-    /// Prints the message, and returns the exit status.
-    pub fn report(self) -> u8 {
-        if !self.message.is_empty() {
-            out::note(format!("keepon: {}", self.message));
-        }
-        self.status
     }
 }
 

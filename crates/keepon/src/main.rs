@@ -40,7 +40,7 @@ fn main() -> ExitCode {
         Some(word) if word == keepon_queue::GIT_STEP => git_step::run(),
         _ => Cli::read().and_then(dispatch).inspect_err(failed_start::announce),
     };
-    ExitCode::from(outcome.unwrap_or_else(Failure::report))
+    ExitCode::from(outcome.unwrap_or_else(out::failure))
 }
 
 fn dispatch(cli: Cli) -> Result<u8, Failure> {

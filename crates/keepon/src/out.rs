@@ -34,6 +34,14 @@ pub fn note(text: impl AsRef<str>) {
     let _ = io::stderr().write_all((printable(text.as_ref()) + "\n").as_bytes());
 }
 
+/// Prints the failure's message, and returns its exit status.
+pub fn failure(failure: Failure) -> u8 {
+    if !failure.message.is_empty() {
+        note(format!("keepon: {}", failure.message));
+    }
+    failure.status
+}
+
 /// Prints a value as JSON, on one line.
 pub fn json(value: &impl Serialize) -> Result<(), Failure> {
     let mut out = BufWriter::new(io::stdout().lock());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Commit;
+use super::commit::Commit;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hub {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Commit;
+use super::commit::Commit;
 
 /// Finds where pushes to the remote of this name go, without a password that the address may hold. It only reads.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

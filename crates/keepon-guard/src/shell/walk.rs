@@ -8,11 +8,12 @@ use tree_sitter::Node;
 use super::grammar::{
     children, hides_command, indent_escapes, is_intricate, is_quoted, line_ends, stray_arguments, syntax, touch,
 };
+use super::script::Redirect;
 use super::word::{Variables, text_of};
 use super::wrappers::{self, Inner};
-use super::{Dirs, Part, Redirect, Script, Word, among, operands, paths};
+use super::{Dirs, Part, Script, Word, among, operands, paths};
+use crate::access::Access;
 use crate::disk::tidy;
-use crate::files::Access;
 
 /// Of all the text that is parsed for one command, nested scripts included.
 const MAX_BYTES: usize = 1 << 20;

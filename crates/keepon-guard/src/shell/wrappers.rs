@@ -1,5 +1,6 @@
 //! Programs that run other commands.
 
+use super::arguments::after_flags;
 use super::{Part, Word, among, has_flag};
 
 /// What a wrapper runs.
@@ -80,19 +81,6 @@ fn wrapped(name: &str, args: &[Word]) -> Option<Inner> {
     }
     let moved = among("env sudo", name) && has_flag(flags, "CDi", &["chdir"]);
     (!words.is_empty()).then_some(Inner::Command { words, moved })
-}
-
-/// What follows the leading flags. Those in `valued` take the next word with them.
-pub(super) fn after_flags<'a>(mut args: &'a [Word], valued: &[&str]) -> &'a [Word] {
-    while let [flag, rest @ ..] = args {
-        match flag.best() {
-            "--" => return rest,
-            flag if valued.contains(&flag) => args = rest.get(1..).unwrap_or_default(),
-            flag if flag.starts_with('-') => args = rest,
-            _ => break,
-        }
-    }
-    args
 }
 
 fn shell(args: &[Word]) -> Option<Inner> {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Status, Task};
+use super::task::{Status, Task};
 use crate::column::Json;
 use crate::{Agent, Error, News, Result, Stage, Tx, refuse};
 

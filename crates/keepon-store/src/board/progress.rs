@@ -1,7 +1,7 @@
 //! A task's way from pending to its end. Only these operations change its status, and each checks it first.
 
 use super::planning::MAX_TEXT_BYTES;
-use super::{Ended, Status, Task};
+use super::task::{Ended, Status, Task};
 use crate::column::Json;
 use crate::{Agent, Db, Kind, News, Proof, Queued, Result, Reverted, Review, Tx, refuse};
 

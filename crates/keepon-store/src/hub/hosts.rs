@@ -8,6 +8,7 @@ use super::leases::Wants;
 use super::membership::Membership;
 use super::records::text;
 use super::shared_task::SharedTask;
+use super::taker::Taker;
 use super::wire::{RecordKind, Write};
 use crate::{Db, Ending, Job, Kind, Millis, Result, SessionKind, SlotStage, State, Status, Tx};
 
@@ -41,21 +42,6 @@ pub struct AgentSummary {
     pub task: Option<String>,
     pub waiting_for: Option<String>,
     pub cost: f64,
-}
-
-/// What a free teammate can take.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Taker {
-    Anything,
-    With(Vec<String>),
-}
-
-impl Taker {
-    pub fn fits(&self, needs: &[String]) -> bool {
-        let Self::With(capabilities) = self else { return true };
-        needs.iter().all(|need| capabilities.iter().any(|own| own.trim().eq_ignore_ascii_case(need)))
-    }
 }
 
 impl HostSummary {

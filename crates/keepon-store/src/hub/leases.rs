@@ -1,7 +1,7 @@
 //! What a host asks the hub for, and taking up what it gets.
 
-use super::hosts::Taker;
 use super::membership::Membership;
+use super::taker::Taker;
 use super::wire::{Bid, Record, RecordKind};
 use crate::{Agent, CallId, Claimant, Db, Queued, Result, Stage, Status, Task, Tx, refuse};
 

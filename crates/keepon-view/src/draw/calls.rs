@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::entries::{beneath, head, tail, todo};
-use super::styled;
+use super::pieces::{beneath, head, styled, tail, todo};
 use crate::feed::{Outcome, todos};
 use crate::format::counted;
 use crate::text::{Row, Spans, clip, diff, plain, revealed};

@@ -2,7 +2,8 @@
 
 use keepon_store::{State as Doing, Status};
 
-use super::{entries, question, rule, styled};
+use super::pieces::{beneath, rule, styled, todo};
+use super::question;
 use crate::format::{counted, span};
 use crate::state::{Menu, State};
 use crate::text::{Row, clip, hang, pad, plain};
@@ -105,7 +106,7 @@ fn activity(state: &State, width: usize) -> Option<Row> {
 
 fn output(state: &State, width: usize) -> Vec<Row> {
     let mut rows = plain(state.output.trim_end(), FAINT, width.saturating_sub(4));
-    entries::beneath(rows.split_off(rows.len().saturating_sub(OUTPUT_ROWS)))
+    beneath(rows.split_off(rows.len().saturating_sub(OUTPUT_ROWS)))
 }
 
 fn doing(state: &State) -> &'static str {
@@ -127,7 +128,7 @@ fn todos(state: &State, width: usize) -> Vec<Row> {
     let Some(open) = all.iter().position(|todo| todo.status != Status::Completed) else { return Vec::new() };
     let most = if all.len() > TODO_ROWS { TODO_ROWS - 1 } else { all.len() };
     let shown = all.iter().skip(open.saturating_sub(1).min(all.len() - most)).take(most);
-    let mut rows: Vec<_> = shown.map(|todo| entries::todo(todo, width.saturating_sub(2))).collect();
+    let mut rows: Vec<_> = shown.map(|item| todo(item, width.saturating_sub(2))).collect();
     if all.len() > most {
         let done = all.iter().filter(|todo| todo.status == Status::Completed).count();
         rows.push(styled(format!("… {done} of {} done", all.len()), FAINT).into());

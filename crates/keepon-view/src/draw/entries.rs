@@ -1,13 +1,11 @@
 //! The rows of one item of a transcript.
 
-use keepon_store::Status;
-
-use super::{calls, styled};
-use crate::feed::{Entry, Todo};
-use crate::format::counted;
+use super::calls;
+use super::pieces::{beneath, head, styled, tail};
+use crate::feed::Entry;
 use crate::state::Partial;
 use crate::text::{Row, clip, hang, markdown, plain};
-use crate::theme::{ACCENT, BAD, BOLD, CHOSEN, FAINT, GOOD, PLAIN, SPECIAL, WARN};
+use crate::theme::{ACCENT, BAD, BOLD, CHOSEN, FAINT, PLAIN, SPECIAL, WARN};
 
 const PROMPT_ROWS: usize = 12;
 const NEWS_ROWS: usize = 4;
@@ -80,39 +78,5 @@ fn welcome(folder: &str, watching: bool, width: usize) -> Vec<Row> {
         tips.iter().flat_map(|(key, what)| [styled(*key, ACCENT), styled(format!(" {what}   "), FAINT)]).collect(),
     );
     rows.iter_mut().for_each(|row: &mut Row| row.spans.insert(0, styled("▌ ", ACCENT)));
-    rows
-}
-
-pub fn todo(todo: &Todo, width: usize) -> Row {
-    let (mark, style) = match todo.status {
-        Status::Completed => (styled("✓ ", GOOD), FAINT.crossed_out()),
-        Status::InProgress => (styled("▸ ", ACCENT), BOLD),
-        _ => (styled("○ ", FAINT), PLAIN),
-    };
-    vec![mark, styled(clip(&todo.content, width.saturating_sub(2)), style)].into()
-}
-
-/// Hangs rows, four cells narrower than the screen, under a heading.
-pub fn beneath(rows: Vec<Row>) -> Vec<Row> {
-    hang(styled("  └ ", FAINT), rows)
-}
-
-fn folded(hidden: usize) -> Row {
-    styled(format!("… {} (ctrl+o)", counted(hidden, "more line")), FAINT).into()
-}
-
-/// The first `most` rows. A single row more is shown, since saying that it is hidden takes one too.
-pub fn head(mut rows: Vec<Row>, most: usize) -> Vec<Row> {
-    if let hidden @ 2.. = rows.len().saturating_sub(most) {
-        rows.truncate(most);
-        rows.push(folded(hidden));
-    }
-    rows
-}
-
-pub fn tail(mut rows: Vec<Row>, most: usize) -> Vec<Row> {
-    if let hidden @ 2.. = rows.len().saturating_sub(most) {
-        rows.splice(..hidden, [folded(hidden)]);
-    }
     rows
 }

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{rule, styled};
+use super::pieces::{rule, styled};
 use crate::pages::{Body, Page};
 use crate::panes::{List, Pane};
 use crate::state::State;

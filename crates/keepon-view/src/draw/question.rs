@@ -2,7 +2,7 @@
 
 use keepon_store::ApprovalKind;
 
-use super::{rule, styled};
+use super::pieces::{head, rule, styled};
 use crate::state::{Answer, Question, State};
 use crate::text::{Row, clip, diff, hang, markdown, plain, revealed};
 use crate::theme::{CHOSEN, FAINT, PLAIN, WARN};
@@ -56,7 +56,7 @@ fn answers(question: &Question, width: usize) -> Vec<Row> {
             Answer::No => "No, and say why".into(),
         };
         let (mark, style) = if index == question.selected { ("❯", CHOSEN) } else { (" ", PLAIN) };
-        let text = super::entries::head(plain(&revealed(&text), style, width.saturating_sub(5)), 3);
+        let text = head(plain(&revealed(&text), style, width.saturating_sub(5)), 3);
         hang(styled(format!("{mark} {}. ", index + 1), style), text)
     });
     rows.collect()

@@ -3,7 +3,7 @@
 use keepon_store::{Kind, State as Doing};
 use ratatui::text::Span;
 
-use super::styled;
+use super::pieces::styled;
 use crate::format::{counted, dollars, span, tokens};
 use crate::state::State;
 use crate::text::{Row, clip};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Format, Look, Which};
+use super::options::{Format, Look, Which};
 
 #[derive(Subcommand)]
 pub enum JobCommand {

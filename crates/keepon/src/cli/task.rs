@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use keepon_store::Status;
 
-use super::Format;
+use super::options::Format;
 
 #[derive(Subcommand)]
 pub enum TaskCommand {

@@ -19,6 +19,7 @@ mod guard;
 mod habits;
 mod hooks;
 mod hub;
+mod imports;
 mod jobs;
 mod landing;
 mod limits;

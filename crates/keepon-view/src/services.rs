@@ -2,11 +2,6 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::mpsc;
-
-use keepon_store::{AgentId, Clock, SystemClock};
-
-use crate::Input;
 
 pub struct Options {
     pub store_folder: PathBuf,
@@ -41,59 +36,6 @@ pub trait Services {
     /// Keys to keep out of the store, should a prompt or a command's output hold one.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
-    }
-}
-
-/// What a host in this process tells the view, beside the store.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Live {
-    /// A request starts; what has arrived of an earlier one is dropped.
-    Begin {
-        agent: AgentId,
-    },
-    Text {
-        agent: AgentId,
-        text: String,
-    },
-    Thinking {
-        agent: AgentId,
-        text: String,
-    },
-    HostEnded {
-        why: String,
-    },
-}
-
-/// The one queue that the view sleeps on.
-pub struct Channel {
-    pub(crate) sender: mpsc::Sender<Input>,
-    pub(crate) receiver: mpsc::Receiver<Input>,
-}
-
-#[derive(Clone)]
-pub struct Sender(mpsc::Sender<Input>);
-
-impl Channel {
-    pub fn new() -> Self {
-        let (sender, receiver) = mpsc::channel();
-        Self { sender, receiver }
-    }
-
-    pub fn sender(&self) -> Sender {
-        Sender(self.sender.clone())
-    }
-}
-
-impl Default for Channel {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Sender {
-    /// Never blocks, and does nothing once the view has closed.
-    pub fn send(&self, live: Live) {
-        let _ = self.0.send(Input::Live(live, SystemClock.now()));
     }
 }
 

@@ -1,0 +1,7 @@
+//! What is done to a file.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Edit,
+}
