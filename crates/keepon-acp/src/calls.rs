@@ -128,7 +128,5 @@ pub fn verbatim(text: &str) -> ToolCallContent {
 }
 
 pub fn one_line(text: &str) -> String {
-    let mut letters = text.trim().chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
-    let start: String = letters.by_ref().take(TITLE_CHARS).collect();
-    keepon_text::visible(&start) + if letters.next().is_some() { "…" } else { "" }
+    keepon_text::visible(&keepon_text::clip(text.trim(), TITLE_CHARS).replace(char::is_whitespace, " "))
 }

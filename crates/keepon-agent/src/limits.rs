@@ -52,7 +52,8 @@ impl fmt::Display for Reached {
             Self::Cost { spent, limit } => {
                 write!(
                     f,
-                    "the cost limit of ${limit} is reached (${spent:.4} spent); going on needs a higher --max-cost"
+                    "the cost limit of ${limit} is reached ({} spent); going on needs a higher --max-cost",
+                    keepon_text::dollars(spent)
                 )
             }
             Self::Steps(limit) => {

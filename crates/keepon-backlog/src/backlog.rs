@@ -9,12 +9,14 @@ use serde::Serialize;
 /// The most that an import reads, and the most text that it makes of it.
 pub const MAX_MIB: u64 = 256;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Format {
     #[default]
     Keepon,
     Checklist,
     SpecKit,
+    #[strum(serialize = "github")]
     GitHub,
     Beads,
     TaskMaster,
@@ -27,15 +29,7 @@ impl Format {
 
     /// Its name in `--format` and in JSON.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Keepon => "keepon",
-            Self::Checklist => "checklist",
-            Self::SpecKit => "spec-kit",
-            Self::GitHub => "github",
-            Self::Beads => "beads",
-            Self::TaskMaster => "task-master",
-            Self::Ralph => "ralph",
-        }
+        self.into()
     }
 }
 

@@ -116,9 +116,8 @@ pub fn fold(name: &str) -> String {
 
 /// `text` on one line, in at most `most` characters.
 pub fn brief(text: &str, most: usize) -> String {
-    let mut letters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
-    let start: String = letters.by_ref().take(most).collect();
-    if letters.next().is_some() { start + "…" } else { start }
+    let letters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    keepon_text::clip(&letters.take(most + 1).collect::<String>(), most)
 }
 
 /// A list has a line for each item, and an object one for each field.

@@ -6,11 +6,11 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use keepon_text::{clip, count};
 
-use crate::disk;
 use crate::error::MAX_FILE;
-use crate::text::{BOM, clip, relative};
-use crate::{Cause, Error, Seen, atomic, edit, excerpt, read};
+use crate::text::{BOM, relative};
+use crate::{Cause, Error, Seen, atomic, disk, edit, excerpt, read};
 
 const MAX_DIFF_INPUT: usize = 8 << 20;
 const MAX_DIFF_CHARS: usize = 30_000;
@@ -78,7 +78,7 @@ pub fn plan_write(path: &Path, content: &str, seen: Option<&Seen>) -> Result<Cha
         }
         let verb = if old.is_some() { "Replaced" } else { "Created" };
         let kept = if new == content.as_bytes() { "" } else { " The file's CRLF endings or BOM were kept." };
-        Ok(Change::new(path, old, new, verb, format!("with {} line(s).{kept}", content.lines().count())))
+        Ok(Change::new(path, old, new, verb, format!("with {}.{kept}", count(content.lines().count(), "line"))))
     };
     plan().map_err(|cause| Error::new(path, cause))
 }

@@ -36,15 +36,11 @@ pub fn fingerprint_of(mut file: &File) -> io::Result<String> {
         reader.consume(length);
     }
     file.rewind()?;
-    Ok(hex(&hasher.finalize()))
+    Ok(hex::encode(hasher.finalize()))
 }
 
 pub fn hash(content: &[u8]) -> String {
-    hex(&Sha256::digest(content))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(content))
 }
 
 /// Opens a regular file for reading.

@@ -3,8 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use keepon_text::{clip, count};
+
 use crate::hint;
-use crate::text::{clip, relative};
+use crate::text::relative;
 
 /// A failure at a path. Its `Display` is meant to be handed to the model as it is.
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +52,7 @@ pub enum Cause {
     Binary,
     #[error("this is UTF-16 text. Convert it with bash (iconv -f UTF-16 -t UTF-8).")]
     Utf16,
-    #[error("offset {offset} is past the end: the file has {lines} line(s). Use a smaller offset.")]
+    #[error("offset {offset} is past the end: the file has {}. Use a smaller offset.", count(*.lines, "line"))]
     PastEnd { offset: usize, lines: usize },
     #[error("this image cannot be shown: {0}. Make a smaller or sound PNG or JPEG copy with bash, and read that.")]
     Image(String),

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use keepon_text::clip;
 
-use crate::text::{BOM, clip};
+use crate::text::BOM;
 
 const AROUND: usize = 3;
 /// Of a long edit, whose middle the model has just written itself, only this many lines at each end are shown.

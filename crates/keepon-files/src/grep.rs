@@ -8,10 +8,11 @@ use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::types::{Types, TypesBuilder};
+use keepon_text::clip;
 use serde::Deserialize;
 
 use crate::search::{Passed, Search};
-use crate::text::{clip, relative};
+use crate::text::relative;
 use crate::{Cause, Error, disk};
 
 const MAX_REGEX: usize = 20_000;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use keepon_text::clip;
 
-use crate::text::{clip, line_at};
+use crate::text::line_at;
 
 const MAX_NAMES: usize = 5000;
 const MAX_LINES_COMPARED: usize = 50_000;

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use bstr::ByteSlice;
+use keepon_text::clip;
 
 use crate::error::MAX_FILE;
-use crate::text::{BOM, clip, push_line};
+use crate::text::{BOM, push_line};
 use crate::{Cause, Content, Error, Seen, disk, image};
 
 const DEFAULT_LINES: usize = 2000;

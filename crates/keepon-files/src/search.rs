@@ -147,7 +147,10 @@ impl<'a> Search<'a> {
             text += &format!("({}: {})\n", why.words(), some_of(names, MOST_NAMED));
         }
         if self.closed > 0 {
-            text += &format!("({} file(s) were not searched, since a permission rule closes them.)\n", self.closed);
+            text += &format!(
+                "({} not searched, because of a permission rule.)\n",
+                keepon_text::count_as(self.closed, "file was", "files were")
+            );
         }
         text
     }

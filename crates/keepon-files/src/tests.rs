@@ -51,7 +51,7 @@ fn reads_numbered_lines() {
         "     2\tb\n(That is the end. The file has 2 lines.)\n"
     );
     has(shown("a", b"a\nb\nc\n", Some(0), Some(2)), "2\tb\n(The file has 3 lines. Read on with offset=3.)");
-    has(shown("a", b"a\nb\n", Some(usize::MAX), None), "has 2 line(s)");
+    has(shown("a", b"a\nb\n", Some(usize::MAX), None), "has 2 lines");
     has(shown("a", ("字".repeat(9000) + "\nnext").as_bytes(), None, None), "字…\n     2\tnext\n(Lines are cut");
     has(shown("a", ("x".repeat(99) + "\n").repeat(999).as_bytes(), None, None), "offset=");
 }
@@ -327,7 +327,7 @@ fn a_search_names_what_it_passed_over() {
     let find = |pattern| glob(pattern, dir.path(), dir.path(), &|path| !path.ends_with("src/y.rs")).unwrap();
     has(find("x.rs"), "as `path`: linked)\n(What is ignored is not searched, unless you give it as `path`: build)");
     assert_eq!(find("build/*.rs"), "build/x.rs\n");
-    has(find("linked/**/*.rs"), "linked/deep/z.rs\n(1 file(s) were not searched");
+    has(find("linked/**/*.rs"), "linked/deep/z.rs\n(1 file was not searched");
 }
 
 #[test]

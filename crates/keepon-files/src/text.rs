@@ -7,14 +7,6 @@ pub const BOM: &[u8] = b"\xef\xbb\xbf";
 /// Bytes of a listing, which leaves room under 30,000 characters for the notes after it.
 const MAX_LISTING: usize = 29_000;
 
-/// `text`, cut to `most` characters with a mark where it was cut.
-pub fn clip(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
 /// Adds a line to a listing, or returns false if there is no room for it.
 pub fn push_line(listing: &mut String, line: &str) -> bool {
     let fits = listing.len() + line.len() < MAX_LISTING;

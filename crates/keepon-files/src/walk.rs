@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 use ignore::WalkBuilder;
+use keepon_text::clip;
 
 use crate::Cause;
-use crate::text::{clip, relative};
+use crate::text::relative;
 
 const MAX_GLOB: usize = 2000;
 const MAX_READINGS: usize = 32;

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::error::{At, Result};
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 pub(crate) fn digest(bytes: &[u8]) -> String {

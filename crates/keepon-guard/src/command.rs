@@ -332,7 +332,5 @@ fn exact(line: &str) -> String {
 }
 
 fn quote(part: &Part) -> String {
-    let line = part.line();
-    let shown: String = line.chars().take(120).collect();
-    format!("`{shown}{}`", if shown.len() < line.len() { "…" } else { "" })
+    format!("`{}`", keepon_text::clip(&part.line(), 120))
 }

@@ -3,6 +3,7 @@
 use keepon_hooks::Event;
 use keepon_store::{Agent, ApprovalKind, Halt, News, Phase, Result, State, Status, Tx};
 use keepon_team::{Attendance, Team};
+use keepon_text::count;
 use keepon_tools::HookRun;
 
 use crate::{run_review, schedules};
@@ -56,7 +57,8 @@ fn tell_of_open_tasks(tx: &Tx, lead: &Agent) -> Result<()> {
     let counts = tx.task_counts()?;
     let open: usize = [Status::Pending, Status::InProgress].iter().filter_map(|status| counts.get(status)).sum();
     let text = format!(
-        "The project's board has {open} open task(s). list_tasks shows them, if they bear on what you are asked."
+        "The project's board has {}. If that bears on what you are asked, see list_tasks.",
+        count(open, "open task")
     );
     if open > 0 { tx.post_quietly(lead.id, &News::notice(text)) } else { Ok(()) }
 }
@@ -78,7 +80,10 @@ fn hint(team: &Team, tx: &Tx, lead: &Agent) -> Result<()> {
     if team.attendance == Attendance::Headless && durable > 0 && !schedules::is_served(tx)? {
         tx.note(
             lead,
-            format!("the project has {durable} durable schedule(s), which `run` does not fire; `keepon serve` does"),
+            format!(
+                "the project has {}, which `run` does not fire; `keepon serve` does",
+                count(durable, "durable schedule")
+            ),
         )?;
     }
     Ok(())

@@ -85,7 +85,7 @@ impl Poster {
         let counts = self.team.store.task_counts()?.into_iter().filter(|(_, count)| *count > 0);
         let counts: String =
             counts.map(|(status, count)| format!("{count} {}, ", status.as_str().replace('_', " "))).collect();
-        Ok(format!("{counts}${cost_usd:.2} spent.\n"))
+        Ok(format!("{counts}{} spent.\n", keepon_text::dollars(cost_usd)))
     }
 
     /// `None` says that no post is owed.

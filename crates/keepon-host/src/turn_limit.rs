@@ -2,6 +2,7 @@
 
 use keepon_agent::last_text;
 use keepon_store::{Agent, EntryKind, Kind, Phase, Result, Store, Trouble};
+use keepon_text::count;
 
 /// The fact that holds the agent's newest entry from before its turn.
 const BEGAN: &str = "turn began";
@@ -19,6 +20,9 @@ pub(crate) fn enforce(store: &Store, agent: &Agent, most: usize) -> Result<()> {
     }
     let said = keepon_text::shorten(&last_text(store, agent.id)?, 8000);
     let said = if said.is_empty() { said } else { format!(". Its last words: {said}") };
-    let why = format!("it used the {most} turn(s) that `maxTurns` of its role allows, and is not done{said}");
+    let why = format!(
+        "it used the {} that `maxTurns` of its role allows, and is not done{said}",
+        count(most as usize, "turn")
+    );
     store.write(|tx| tx.abandon_turn(agent.id, &Trouble { why, limit: true }))
 }

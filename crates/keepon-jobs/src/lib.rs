@@ -17,7 +17,7 @@ mod tests;
 mod watch;
 
 pub use folder::{finished, forestall, stop};
-pub use output::{Output, copy_output, output, printable, streams, tail};
+pub use output::{Output, copy_output, output, streams, tail};
 pub use platform::this_program;
 pub use runner::{Runner, raise_open_files_limit};
 pub use spec::{End, Exit, Spec};

@@ -5,6 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use keepon_text::printable;
+
 use crate::capture::STREAMS;
 
 /// Output as a model or a person should see it.
@@ -57,25 +59,6 @@ pub fn copy_output(dir: &Path, out: &mut impl Write) -> io::Result<()> {
 pub fn streams(dir: &Path, max_bytes: usize) -> (String, String) {
     let read = |name| String::from_utf8_lossy(&Stored::open(dir, &[name]).first(max_bytes as u64)).into_owned();
     STREAMS.map(read).into()
-}
-
-/// Drops terminal codes and control characters other than `\n` and `\t`. Of a line that is redrawn with `\r`,
-/// the last state is kept.
-pub fn printable(text: &str) -> String {
-    // Line by line, so that a code that is never closed cannot swallow the rest.
-    let last_state = |line: &str| line.rsplit('\r').map(without_codes).find(|state| !state.trim().is_empty());
-    let lines = text.split('\n').map(|line| last_state(line).unwrap_or_else(|| without_codes(line)));
-    lines.collect::<Vec<_>>().join("\n")
-}
-
-fn without_codes(line: &str) -> String {
-    // The stripper would drop tabs too.
-    let cells = line.split('\t').map(|cell| {
-        let mut cell = if cell.contains('\x1b') { strip_ansi_escapes::strip_str(cell) } else { cell.into() };
-        cell.retain(|character| !character.is_control());
-        cell
-    });
-    cells.collect::<Vec<_>>().join("\t")
 }
 
 fn clean(bytes: &[u8]) -> String {

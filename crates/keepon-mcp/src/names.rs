@@ -40,7 +40,7 @@ fn tally(names: &[String]) -> HashMap<&String, usize> {
 
 fn hashed(cleaned: &str, (server, tool): &(&str, &str), salt: u64) -> String {
     let digest = Sha256::digest(format!("{server}\0{tool}\0{salt}"));
-    let hash: String = digest.iter().take(HASH_DIGITS / 2).map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex::encode(&digest[..HASH_DIGITS / 2]);
     format!("{cleaned:.*}_{hash}", MAX_NAME - HASH_DIGITS - 1)
 }
 

@@ -45,7 +45,7 @@ impl Delivered {
             self.pull_request.as_ref().map(|pull| format!("{} ({})", pull.url, pull.state.as_str())),
             (!self.follow_ups.is_empty()).then(|| format!("follow-ups: {}", self.follow_ups.join(", "))),
             (self.unanswered > 0).then(|| format!("{} more left to you", self.unanswered)),
-            self.trouble.as_ref().map(|why| crate::words::line(why, 300)),
+            self.trouble.as_ref().map(|why| keepon_text::line(why, 300)),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }

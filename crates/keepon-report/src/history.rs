@@ -6,9 +6,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use keepon_store::{Db, Event, Logged, Millis, Result, Session, State, Status};
+use keepon_text::tokens;
 use serde::Serialize;
-
-use crate::words::tokens;
 
 const PAGE: u32 = 1000;
 

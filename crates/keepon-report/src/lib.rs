@@ -8,11 +8,11 @@ mod outcome;
 mod page;
 mod records;
 mod report;
+mod shell;
 #[cfg(test)]
 mod tests;
 mod text;
 mod waiting;
-mod words;
 
 pub use delivered::Delivered;
 pub use history::{Fault, FaultKind, Spend};

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 
 use askama::Template;
 use keepon_store::{Db, Kind};
+use keepon_text::{count, dollars, duration, line, tokens};
 
 use self::costs::Curve;
 use self::diffs::Diff;
@@ -20,7 +21,7 @@ use self::prose::Piece;
 use self::timeline::Timeline;
 use self::transcripts::Transcripts;
 use crate::records::Records;
-use crate::words::{argument, count, dollars, duration, line, tokens};
+use crate::shell::argument;
 use crate::{Landed, Report, Spend};
 
 /// A list shows this many rows, and folds the rest.

@@ -4,10 +4,10 @@ mod browser;
 mod sessions;
 
 use keepon_store::{Exit, Flags, SessionKind, Status, TaskEdit};
+use keepon_text::{duration, line};
 use serde_json::json;
 
 use self::sessions::{MARKUP, Play, big_board, retry, small_team, task};
-use crate::words::{duration, line};
 use crate::{Outcome, Report, html};
 
 fn gather(play: &Play) -> Report {
@@ -118,5 +118,5 @@ fn lines_spans_and_arguments_read_well() {
     for (span, shown) in [(0, "0s"), (1250, "1.2s"), (61_000, "1m 1s"), (7_200_000, "2h"), (90_000_000, "1d 1h")] {
         assert_eq!(duration(span), shown);
     }
-    assert_eq!(crate::words::argument("it's$x"), r"'it'\''s$x'");
+    assert_eq!(crate::shell::argument("it's$x"), r"'it'\''s$x'");
 }

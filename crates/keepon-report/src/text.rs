@@ -1,10 +1,8 @@
 //! The report for a terminal.
 
-use keepon_jobs::printable;
-use keepon_text::{shorten, some_of};
+use keepon_text::{count, dollars, duration, line, printable, shorten, some_of, tokens};
 use unicode_width::UnicodeWidthStr;
 
-use crate::words::{count, dollars, duration, line, tokens};
 use crate::{Failed, Fault, Firing, Host, Landed, Open, Report, Spend, Waiting};
 
 /// The rows of a list that the person may have to act on, and of any other.
@@ -116,7 +114,7 @@ fn host(host: &Host) -> [String; 5] {
 }
 
 fn spend(spend: &Spend) -> [String; 3] {
-    let used = format!("{}, {} tokens", count(spend.requests, "request", "requests"), tokens(spend.tokens));
+    let used = format!("{}, {} tokens", count(spend.requests, "request"), tokens(spend.tokens));
     // Of another machine's task, only the cost is known.
     [line(&spend.name, 40), dollars(spend.cost_usd), if spend.requests == 0 { String::new() } else { used }]
 }

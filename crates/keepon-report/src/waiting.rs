@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use keepon_store::{Approval, ApprovalKind, Db, Exit, Result, Stage, Status, Task};
+use keepon_text::count_as;
 use serde::Serialize;
 
 use crate::outcome::Outcome;
 use crate::records::Records;
-use crate::words::{argument, count};
+use crate::shell::argument;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Waiting {
@@ -64,7 +65,7 @@ fn retries(records: &Records) -> impl Iterator<Item = Waiting> {
     given_up.filter_map(move |Task { id, status, .. }| {
         let ended = if *status == Status::Failed { "failed" } else { "was cancelled" };
         let what = match held_up.get(id) {
-            Some(&tasks) => format!("Task {id} {ended}, and {} for it", count(tasks, "task waits", "tasks wait")),
+            Some(&tasks) => format!("Task {id} {ended}, and {} for it", count_as(tasks, "task waits", "tasks wait")),
             None => own.contains(id).then(|| format!("Task {id} {ended}"))?,
         };
         Some(Waiting { what, commands: vec![format!("keepon task retry {}", argument(id))] })

@@ -83,7 +83,7 @@ pub(crate) fn digest(changes: &[Change]) -> String {
             }
         }
     }
-    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(hash.finalize())
 }
 
 /// The last part of a path.

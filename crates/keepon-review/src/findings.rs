@@ -76,8 +76,7 @@ impl Findings {
     pub fn size_in_words(&self) -> String {
         let (added, removed) =
             self.files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
-        let plural = if self.files.len() == 1 { "" } else { "s" };
-        format!("{} file{plural}, +{added} -{removed}", self.files.len())
+        format!("{}, +{added} -{removed}", keepon_text::count(self.files.len(), "file"))
     }
 }
 

@@ -195,7 +195,7 @@ impl Parts {
 }
 
 fn sha256(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(text))
 }
 
 /// Stands for a key: it shows nothing of it, and changes when the key does.

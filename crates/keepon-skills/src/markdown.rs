@@ -5,11 +5,7 @@ use pulldown_cmark::{Event, Parser, Tag};
 /// `text` as one line of at most `most` characters, free of control codes.
 pub fn one_line(text: &str, most: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut line = words.collect::<Vec<_>>().join(" ");
-    if let Some((end, _)) = line.char_indices().nth(most) {
-        line.replace_range(end.., "…");
-    }
-    line
+    keepon_text::clip(&words.collect::<Vec<_>>().join(" "), most)
 }
 
 pub fn first_paragraph(text: &str) -> &str {

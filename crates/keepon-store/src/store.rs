@@ -60,8 +60,7 @@ impl Store {
     pub fn folder_name(project: &Path) -> String {
         let name = project.file_name().unwrap_or_default().to_string_lossy();
         let name: String = name.chars().take(32).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
-        let hash: String =
-            Sha256::digest(project.as_os_str().as_bytes())[..6].iter().map(|b| format!("{b:02x}")).collect();
+        let hash = hex::encode(&Sha256::digest(project.as_os_str().as_bytes())[..6]);
         format!("{}-{hash}", name.trim_matches('-')).trim_start_matches('-').into()
     }
 

@@ -31,7 +31,10 @@ pub fn enforce_task_cost(team: &Team, agent: &Agent) -> Result<()> {
     {
         return Ok(());
     }
-    let why = format!("It has cost ${:.2}, and `limits.max_task_cost` is ${limit}. Its work is kept.", task.spent);
+    let why = format!(
+        "It has cost {}, and `limits.max_task_cost` is ${limit}. Its work is kept.",
+        keepon_text::dollars(task.spent)
+    );
     store.write(|tx| {
         let task = tx.task(&task.id)?;
         if task.status != Status::InProgress {

@@ -169,5 +169,5 @@ fn pulse_name(session: &str) -> String {
 }
 
 fn file_name(text: &[u8]) -> String {
-    Sha256::digest(text).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..6])
 }

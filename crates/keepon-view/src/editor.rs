@@ -4,11 +4,10 @@
 
 use std::ops::Range;
 
-use keepon_jobs::printable;
+use keepon_text::{count, printable};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::format::counted;
 use crate::text::{TAB, breaks};
 
 /// A paste with more lines or bytes than this stands in the draft as a label.
@@ -60,7 +59,7 @@ impl Editor {
         if lines <= MAX_SHOWN_LINES && text.len() <= MAX_SHOWN_BYTES {
             return self.insert(&text);
         }
-        let label = format!("[Paste {}: {}]", self.pastes.len() + 1, counted(lines, "line"));
+        let label = format!("[Paste {}: {}]", self.pastes.len() + 1, count(lines, "line"));
         self.insert(&label);
         self.pastes.push((label, text));
     }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use keepon_store::{ApprovalKind, Event, Exit, Logged, Millis, News, State, Status, Verdict};
+use keepon_text::tokens;
 use ratatui::style::Style;
 use serde_json::Value;
 
-use crate::format::tokens;
 use crate::shell::NOTICE_START;
 use crate::slash;
 use crate::theme::{ACCENT, BAD, FAINT, GOOD, WARN};

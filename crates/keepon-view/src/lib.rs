@@ -8,7 +8,6 @@ mod burst;
 mod draw;
 mod editor;
 mod feed;
-mod format;
 mod input;
 mod keys;
 mod pages;

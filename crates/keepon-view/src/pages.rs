@@ -2,10 +2,10 @@
 
 use keepon_skills::Library;
 use keepon_store::{Agent, Job, Schedule, Session, Task};
+use keepon_text::{dollars, tokens};
 
-use crate::format::{dollars, span, tokens};
 use crate::slash;
-use crate::text::Row;
+use crate::text::{Row, ticking};
 
 const KEYS: &[(&str, &str)] = &[
     ("enter", "Send. While the agent works, this steers its next step"),
@@ -105,7 +105,7 @@ pub fn task(task: Task) -> Page {
 
 pub fn schedule(schedule: Schedule, now: i64) -> Page {
     let rows = facts([
-        ("next", format!("{}, in {}", schedule.next_text(), span(schedule.next - now))),
+        ("next", format!("{}, in {}", schedule.next_text(), ticking(schedule.next - now))),
         ("repeats", schedule.in_words()),
         ("cron", schedule.cron.unwrap_or_default()),
         ("belongs to", if schedule.session.is_some() { "this session" } else { "the project" }.into()),

@@ -2,9 +2,10 @@
 
 use keepon_store::hub::HostSummary;
 use keepon_store::{Agent, AgentId, Db, Job, JobStatus, Millis, Result, Schedule, Session, State, Status, Task};
+use keepon_text::dollars;
 use ratatui::style::Style;
 
-use crate::format::{dollars, span};
+use crate::text::ticking;
 use crate::theme::{ACCENT, BAD, FAINT, GOOD, PLAIN, WARN};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -205,7 +206,7 @@ fn job(job: Job, now: Millis) -> Record {
         (JobStatus::Failed, Some(code)) => format!("exit {code}"),
         (status, _) => status.to_string(),
     };
-    let time = span(job.ended.unwrap_or(now) - job.started);
+    let time = ticking(job.ended.unwrap_or(now) - job.started);
     Record { target: Target::Job(job.id), mark, cells: vec![job.name.unwrap_or_default(), status, time, job.command] }
 }
 
@@ -220,6 +221,6 @@ fn past_session(session: Session, open: &str, now: Millis) -> Record {
     let (mark, status) =
         if session.id == open { (("●", ACCENT), "this one".into()) } else { (("○", PLAIN), ending) };
     let title = if session.title.is_empty() { session.id.clone() } else { session.title };
-    let cells = vec![format!("{} ago", span(now - session.updated)), title, status, dollars(session.cost)];
+    let cells = vec![format!("{} ago", ticking(now - session.updated)), title, status, dollars(session.cost)];
     Record { target: Target::Session(session.id), mark, cells }
 }

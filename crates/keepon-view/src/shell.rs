@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use keepon_jobs::printable;
+use keepon_text::printable;
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
 use crate::input::Input;

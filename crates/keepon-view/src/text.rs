@@ -4,7 +4,8 @@ pub mod code;
 pub mod diff;
 pub mod markdown;
 
-use keepon_jobs::printable;
+use keepon_store::Millis;
+use keepon_text::{duration, printable};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
@@ -25,6 +26,11 @@ pub fn revealed(text: &str) -> String {
     let hidden = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |c: char| if hidden(c) && !"\n\t".contains(c) { c.escape_default().to_string() } else { c.into() };
     text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+/// A length of time in whole seconds, since the screen is not drawn for each tenth.
+pub fn ticking(millis: Millis) -> String {
+    duration(millis / 1000 * 1000)
 }
 
 /// The start of the text on one row of at most `width` cells.

@@ -2,7 +2,7 @@
 
 use keepon_host::Place;
 use keepon_store::{Approval, ApprovalKind, Store};
-use keepon_text::visible;
+use keepon_text::{count, visible};
 
 use crate::cli::Format;
 use crate::failure::Failure;
@@ -68,14 +68,14 @@ pub fn forget(place: &Place) -> Result<(), Failure> {
         let rules = tx.always_allowed()?;
         tx.forget_always_allowed().map(|()| rules)
     })?;
-    out::say(format!("Forgot {}.", out::count(rules.len(), "rule")))
+    out::say(format!("Forgot {}.", count(rules.len(), "rule")))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn no_part_of_a_question_is_hidden() {
-        let shown = keepon_jobs::printable(&super::quoted("rm -r src #\rls\n\u{1b}]0;x"));
+        let shown = keepon_text::printable(&super::quoted("rm -r src #\rls\n\u{1b}]0;x"));
         assert_eq!(shown, "  | rm -r src #\\rls\n  | \\u{1b}]0;x");
     }
 }

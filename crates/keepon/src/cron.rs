@@ -6,6 +6,7 @@ use keepon_backlog::ImportedSchedule;
 use keepon_cron::Cron;
 use keepon_host::Place;
 use keepon_store::{Clock, NewSchedule, Schedule, Store, SystemClock, Tx};
+use keepon_text::{brief, count};
 
 use crate::cli::{CronCommand, Format, NewCron};
 use crate::failure::Failure;
@@ -104,7 +105,7 @@ fn list(store: &Store, format: Format) -> Result<(), Failure> {
     }
     let row = |schedule: &Schedule| {
         let owner = schedule.session.clone().unwrap_or_else(|| "project".into());
-        [schedule.id.clone(), owner, schedule.next_text(), out::brief(&schedule.prompt, 40), uncapitalised(schedule)]
+        [schedule.id.clone(), owner, schedule.next_text(), brief(&schedule.prompt, 40), uncapitalised(schedule)]
     };
     out::table(["ID", "BELONGS TO", "NEXT", "PROMPT", "FIRES"], schedules.iter().map(row))
 }
@@ -118,7 +119,7 @@ fn import(store: &Store, path: &Path) -> Result<(), Failure> {
     if added > 0 {
         out::note(WHO_FIRES);
     }
-    out::say(format!("Imported {}{kept}.", out::count(added, "schedule")))
+    out::say(format!("Imported {}{kept}.", count(added, "schedule")))
 }
 
 /// A file of that name that schedules have been read from or written to needs no hint.
@@ -142,7 +143,7 @@ fn add_new(tx: &Tx, found: &[ImportedSchedule]) -> keepon_store::Result<usize> {
         let (id, cron, at, timezone) = (id.as_deref(), cron.as_deref(), at.as_deref(), timezone.as_deref());
         tx.add_schedule(NewSchedule { id, cron, at, prompt, recurring: *recurring, timezone, owner: None }).map_err(
             |error| {
-                let name = id.map(|id| format!(" ({})", out::brief(id, 64))).unwrap_or_default();
+                let name = id.map(|id| format!(" ({})", brief(id, 64))).unwrap_or_default();
                 keepon_store::Error::Refused(format!("entry {number}{name}: {error}"))
             },
         )?;
@@ -157,5 +158,5 @@ fn export(store: &Store, path: Option<&Path>) -> Result<(), Failure> {
     let text = serde_json::to_string_pretty(&schedules).map_err(Failure::failed)?;
     std::fs::write(path, text + "\n").map_err(Failure::file("write", path))?;
     note_if_usual_file(store, path)?;
-    out::say(format!("Wrote {} to {}.", out::count(schedules.len(), "schedule"), path.display()))
+    out::say(format!("Wrote {} to {}.", count(schedules.len(), "schedule"), path.display()))
 }

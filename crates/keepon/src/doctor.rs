@@ -9,7 +9,7 @@ use keepon_host::Place;
 use keepon_settings::{Loaded, Mode, Permissions, Settings, Trust};
 use keepon_skills::{Library, Sources};
 use keepon_store::Store;
-use keepon_text::some_of;
+use keepon_text::{brief, count, some_of};
 use serde::Serialize;
 
 use crate::cli::Format;
@@ -100,7 +100,7 @@ pub fn run(place: &Place, format: Format) -> Result<u8, Failure> {
 fn check_settings(found: &mut Findings, place: &Place, loaded: &Loaded) {
     let settings = &loaded.settings;
     let check = settings.team.check.as_ref().map_or("no team.check".into(), |check| format!("team.check `{check}`"));
-    let (mode, agents) = (settings.permissions.mode, out::count(settings.agents.len(), "agent"));
+    let (mode, agents) = (settings.permissions.mode, count(settings.agents.len(), "agent"));
     found.add("settings", Verdict::Ok, format!("mode {mode}, {agents}, {check}"));
     found.warn("settings", &loaded.warnings);
 
@@ -125,7 +125,7 @@ fn check_setup(found: &mut Findings, place: &Place, loaded: &Loaded) {
     found.list("plugins", loaded.plugins.iter().map(|plugin| &plugin.id));
     match place.rules(loaded) {
         Ok((_, skipped)) => {
-            found.add("rules", Verdict::Ok, out::count(loaded.rules.len() - skipped.len(), "rule"));
+            found.add("rules", Verdict::Ok, count(loaded.rules.len() - skipped.len(), "rule"));
             found.warn("rules", &skipped);
         }
         Err(error) => found.add("rules", Verdict::Error, error),
@@ -139,7 +139,7 @@ fn check_setup(found: &mut Findings, place: &Place, loaded: &Loaded) {
     found.warn("files", &[unread, warnings].concat());
     match keepon_host::hooks(loaded, &library) {
         Ok((hooks, warnings)) => {
-            found.add("hooks", Verdict::Ok, out::count(hooks.count(), "hook"));
+            found.add("hooks", Verdict::Ok, count(hooks.count(), "hook"));
             found.warn("hooks", &warnings);
         }
         Err(error) => found.add("hooks", Verdict::Error, error),
@@ -150,7 +150,7 @@ fn check_setup(found: &mut Findings, place: &Place, loaded: &Loaded) {
         found.add(
             "mcp",
             Verdict::Ok,
-            format!("{} ({names}); `keepon mcp list` tries them", out::count(servers.len(), "server")),
+            format!("{} ({names}); `keepon mcp list` tries them", count(servers.len(), "server")),
         );
     }
     found.warn("mcp", &warnings);
@@ -211,7 +211,7 @@ fn check_sandbox(found: &mut Findings, permissions: &Permissions) {
         (!permissions.network, "commands have no network".into()),
         (
             permissions.hosts.is_some(),
-            format!("`hosts` lists {}", out::count(permissions.hosts.iter().flatten().count(), "host")),
+            format!("`hosts` lists {}", count(permissions.hosts.iter().flatten().count(), "host")),
         ),
     ];
     let limits = Vec::from_iter(limits.into_iter().filter(|(is_set, _)| *is_set).map(|(_, words)| words)).join(", ");
@@ -251,7 +251,7 @@ fn check_store(store: &Store) -> Result<String, Failure> {
         None => Ok(folder.to_string()),
         Some(damage) => Err(Failure::failed(format!(
             "the store in {folder} is damaged ({}). Restore it from a backup, or move it away to start afresh",
-            out::brief(damage, 200)
+            brief(damage, 200)
         ))),
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use keepon_git::step::{Adopt, Repo, Unpin};
 use keepon_host::Place;
 use keepon_store::{Db, Millis, Session, SlotStage, Status, Store};
+use keepon_text::count;
 use serde::Serialize;
 
 use crate::cli::Format;
@@ -52,10 +53,9 @@ fn in_words(removed: &[Removed], verb: &str) -> Vec<String> {
     let (jobs, rest): (Vec<_>, Vec<_>) = removed.iter().partition(|item| item.kind == "job");
     let (firings, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|item| item.kind == "transcript");
     let mut lines: Vec<_> = rest.iter().map(|Removed { kind, id }| format!("{verb} {kind} {id}")).collect();
-    lines.extend((!jobs.is_empty()).then(|| format!("{verb} the output of {}", out::count(jobs.len(), "command"))));
-    lines.extend(
-        (!firings.is_empty()).then(|| format!("{verb} the transcripts of {}", out::count(firings.len(), "firing"))),
-    );
+    lines.extend((!jobs.is_empty()).then(|| format!("{verb} the output of {}", count(jobs.len(), "command"))));
+    lines
+        .extend((!firings.is_empty()).then(|| format!("{verb} the transcripts of {}", count(firings.len(), "firing"))));
     lines.extend(removed.is_empty().then(|| "Nothing to remove.".into()));
     lines
 }

@@ -3,6 +3,7 @@
 use keepon_host::Place;
 use keepon_model::Block;
 use keepon_store::{Agent, Entry, Event, Listener, Logged, Session};
+use keepon_text::{brief, dollars};
 use serde_json::{Value, json};
 
 use crate::cli::{Format, Look};
@@ -40,7 +41,7 @@ pub fn sessions(place: &Place, format: Format) -> Result<(), Failure> {
     }
     let rows = all.into_iter().map(|(pid, session)| {
         let (state, updated) = (state(&session, pid).into(), out::local_time(session.updated));
-        [session.id, session.kind.to_string(), state, updated, out::dollars(session.cost), session.title]
+        [session.id, session.kind.to_string(), state, updated, dollars(session.cost), session.title]
     });
     out::table(["ID", "KIND", "STATE", "UPDATED", "COST", "TITLE"], rows)
 }
@@ -65,7 +66,7 @@ pub fn log(place: &Place, look: &Look, follow: bool) -> Result<(), Failure> {
 fn dated(logged: &Logged) -> Option<String> {
     let line = match &logged.event {
         Event::Result { status, reason, cost_usd, .. } => {
-            format!("the host ended: {status}, {}. {}", out::dollars(*cost_usd), out::brief(reason, 2000))
+            format!("the host ended: {status}, {}. {}", dollars(*cost_usd), brief(reason, 2000))
         }
         _ => progress::line(logged)?,
     };

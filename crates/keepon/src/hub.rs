@@ -7,6 +7,7 @@ use keepon_host::Place;
 use keepon_hub::Link;
 use keepon_settings::{Loaded, Settings};
 use keepon_store::Store;
+use keepon_text::count;
 use tokio::runtime::Runtime;
 
 use crate::failure::Failure;
@@ -111,8 +112,7 @@ impl Visit {
 
     /// For `doctor`.
     pub fn in_words(&self) -> Result<String, Failure> {
-        let (hub, others) =
-            (self.store.hub()?.unwrap_or_default(), out::count(self.store.hosts_elsewhere()?.len(), "host"));
+        let (hub, others) = (self.store.hub()?.unwrap_or_default(), count(self.store.hosts_elsewhere()?.len(), "host"));
         Ok(format!(
             "project {}, as the machine {}; {}; {others} elsewhere",
             hub.project,

@@ -135,7 +135,7 @@ impl<W: Write> PrintableLines<W> {
     }
 
     fn emit(&mut self) -> io::Result<()> {
-        let text = keepon_jobs::printable(&String::from_utf8_lossy(&self.line));
+        let text = keepon_text::printable(&String::from_utf8_lossy(&self.line));
         self.line.clear();
         self.out.write_all(text.as_bytes())
     }

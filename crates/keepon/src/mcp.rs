@@ -2,6 +2,7 @@
 
 use keepon_host::Place;
 use keepon_mcp::{Servers, State};
+use keepon_text::{brief, count};
 
 use crate::cli::Format;
 use crate::failure::Failure;
@@ -29,8 +30,8 @@ pub fn list(place: &Place, trust: bool, format: Format) -> Result<u8, Failure> {
     } else {
         out::lines(all.iter().map(|server| {
             let tools: String = server.tools.iter().map(|tool| format!("\n  {tool}")).collect();
-            let count = out::count(server.tools.len(), "tool");
-            format!("{} ({}): {}, {count}{tools}", out::brief(&server.name, 80), server.transport, server.state)
+            let count = count(server.tools.len(), "tool");
+            format!("{} ({}): {}, {count}{tools}", brief(&server.name, 80), server.transport, server.state)
         }))?;
     }
     Ok(all.iter().any(|server| server.state != State::Connected).into())

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
-use keepon_jobs::printable;
 use keepon_store::Millis;
+use keepon_text::{brief, printable};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -80,37 +80,6 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
         let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width.saturating_sub(cell.width()));
         row.iter().zip(widths).map(padded).collect::<Vec<_>>().join("  ").trim_end().to_owned()
     }))
-}
-
-/// `text` on one line, in at most `most` characters.
-pub fn brief(text: &str, most: usize) -> String {
-    // Cut first, so that a line about a huge text costs little.
-    let start = &text[..text.floor_char_boundary(most.saturating_mul(16))];
-    let line = printable(start).split_whitespace().collect::<Vec<_>>().join(" ");
-    match start.len() < text.len() || line.chars().count() > most {
-        true => line.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
-        false => line,
-    }
-}
-
-/// "1 task", "2 tasks".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-pub fn dollars(cost: f64) -> String {
-    if cost > 0.0 && cost < 0.1 { format!("${cost:.4}") } else { format!("${cost:.2}") }
-}
-
-/// A length of time in its two largest units.
-pub fn span(millis: Millis) -> String {
-    match millis.max(0) / 1000 {
-        0..10 => format!("{:.1}s", millis.max(0) as f64 / 1000.0),
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
-        seconds => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
-    }
 }
 
 /// RFC 3339 in UTC, to the millisecond.

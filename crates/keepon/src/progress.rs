@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use keepon_jobs::printable;
 use keepon_store::{ApprovalKind, Event, LEAD, Logged, Millis, State, Verdict};
+use keepon_text::{brief, dollars, duration, printable};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::out::{self, brief};
+use crate::out;
 
 const WIDTH: usize = 160;
 
@@ -44,7 +44,7 @@ fn describe(event: &Event, agent: &str) -> Option<String> {
             format!("! {} failed: {}", brief(name, 80), brief(text, WIDTH))
         }
         Event::Retry { cause, attempt, wait_ms } => {
-            let wait = out::span(Millis::try_from(*wait_ms).unwrap_or(Millis::MAX));
+            let wait = duration(Millis::try_from(*wait_ms).unwrap_or(Millis::MAX));
             let when = if *wait_ms == 0 { "now".into() } else { format!("in {wait}") };
             format!("retry {attempt} {when}: {}", brief(cause, 2 * WIDTH))
         }
@@ -73,7 +73,7 @@ fn describe(event: &Event, agent: &str) -> Option<String> {
         }
         Event::Approval { id, verdict, .. } => format!("question {id} {verdict}"),
         Event::Usage { usage, total_usd, .. } => {
-            let cost = if *total_usd > 0.0 { format!(", {} so far", out::dollars(*total_usd)) } else { String::new() };
+            let cost = if *total_usd > 0.0 { format!(", {} so far", dollars(*total_usd)) } else { String::new() };
             format!("{} tokens in, {} out{cost}", usage.prompt(), usage.output)
         }
         Event::Note { text } | Event::Paused { reason: text } => brief(text, 2000),

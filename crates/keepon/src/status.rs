@@ -6,6 +6,7 @@ use keepon_host::Place;
 use keepon_report::Delivered;
 use keepon_store::hub::{AgentSummary, HostSummary};
 use keepon_store::{Agent, Approval, Kind, Millis, Session, State, Status, Store};
+use keepon_text::{brief, dollars, duration};
 use serde::Serialize;
 
 use crate::cli::Look;
@@ -71,10 +72,7 @@ pub fn status(place: &Place, store: &Store, look: &Look) -> Result<(), Failure> 
         None => out::say("No session yet. Start one with `keepon run PROMPT`.")?,
     }
     if let Some(Hub { project, machine, cost_usd }) = &overview.hub {
-        out::say(format!(
-            "Project {project} on the hub: {} so far. This machine is {machine}.",
-            out::dollars(*cost_usd)
-        ))?;
+        out::say(format!("Project {project} on the hub: {} so far. This machine is {machine}.", dollars(*cost_usd)))?;
     }
     let now = session.filter(|_| overview.pid.is_none()).map_or(store.now(), |session| session.updated);
     if !overview.agents.is_empty() {
@@ -159,7 +157,7 @@ fn show_session(store: &Store, session: &Session, overview: &Overview) -> Result
         Some(pid) => format!("running as process {pid}"),
         None => history::state(session, None).into(),
     };
-    out::say(format!("Session {}: {state}, {}  {}", session.id, out::dollars(session.cost), session.title).trim_end())?;
+    out::say(format!("Session {}: {state}, {}  {}", session.id, dollars(session.cost), session.title).trim_end())?;
     if let Some(ending) = session.ending.as_ref().filter(|ending| !ending.why.is_empty()) {
         out::say(&ending.why)?;
     }
@@ -174,11 +172,11 @@ fn show_agents(agents: &[Member], now: Millis) -> Result<(), Failure> {
     let row = |agent: &Member| {
         [
             agent.name.clone(),
-            out::brief(&agent.role, 24),
+            brief(&agent.role, 24),
             agent.state.to_string(),
-            agent.since.map(|since| out::span(now - since)).unwrap_or_default(),
+            agent.since.map(|since| duration(now - since)).unwrap_or_default(),
             agent.task.clone().unwrap_or_default(),
-            out::dollars(agent.cost_usd),
+            dollars(agent.cost_usd),
             agent.waiting_for.clone().unwrap_or_default(),
         ]
     };

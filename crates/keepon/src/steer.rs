@@ -4,6 +4,7 @@ use std::path::Path;
 
 use keepon_host::Place;
 use keepon_store::{Ending, Exit, JobKind, JobStatus, News, Session, Store};
+use keepon_text::count;
 
 use crate::cli::{Send, Which};
 use crate::failure::Failure;
@@ -85,6 +86,6 @@ pub fn stop(place: &Place, which: &Which) -> Result<(), Failure> {
     out::say(match (host, stopped) {
         (Some(pid), _) => format!("Stopped session {id} (process {pid})."),
         (None, 0) => format!("Session {id} has no host, and no command of it runs."),
-        (None, jobs) => format!("Session {id} has no host. Stopped {}.", out::count(jobs, "command")),
+        (None, jobs) => format!("Session {id} has no host. Stopped {}.", count(jobs, "command")),
     })
 }

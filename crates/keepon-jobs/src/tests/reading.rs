@@ -12,7 +12,7 @@ async fn terminal_codes_are_dropped(_: &Rig) {
         ("a\x1b]never closed\nb", "a\nb"),
         ("\0\x07好\x7f\u{9b}é", "好é"),
     ] {
-        assert_eq!(printable(raw), clean);
+        assert_eq!(keepon_text::printable(raw), clean);
     }
 }
 

@@ -1,9 +1,8 @@
 //! Makes a task of a failed run or a request for changes: once for each, and only so often for a pull request.
 
 use keepon_forge::{ChangeRequest, FailedCheck, Pull};
-use keepon_jobs::printable;
 use keepon_store::{Complaint, Db, Delivery, Destination, Heard, NewTask, Response, Result, Status, Tx};
-use keepon_text::{shorten, some_of};
+use keepon_text::{printable, shorten, some_of};
 
 const MOST_FOLLOW_UPS: usize = 3;
 const MOST_BYTES: usize = 24_000;

@@ -1,8 +1,7 @@
 //! The time axis that the timeline and the cost curve share, so that one can be read against the other.
 
 use keepon_store::Millis;
-
-use crate::words::duration;
+use keepon_text::duration;
 
 pub(super) const LEFT: i64 = 110;
 pub(super) const RIGHT: i64 = 980;

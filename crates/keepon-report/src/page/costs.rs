@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use keepon_text::dollars;
+
 use super::axis::{Axis, LEFT, Tick};
 use crate::history::History;
-use crate::words::dollars;
 
 const TOP: i64 = 14;
 const BOTTOM: i64 = 170;

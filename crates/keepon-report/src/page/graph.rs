@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use keepon_store::{Status, Task};
-
-use crate::words::line;
+use keepon_text::line;
 
 const MAX_TASKS: usize = 1500;
 const MAX_LINKS: usize = 4000;

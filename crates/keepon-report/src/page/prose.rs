@@ -10,7 +10,7 @@ pub(super) struct Piece {
 }
 
 pub(super) fn pieces(markdown: &str) -> Vec<Piece> {
-    let piece = |open, text: &str, close| Piece { open, text: keepon_jobs::printable(text), close };
+    let piece = |open, text: &str, close| Piece { open, text: keepon_text::printable(text), close };
     let mut endings = Vec::new();
     let convert = |event| match event {
         Event::Start(tag) => {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use keepon_store::{Agent, Millis, State, Status};
+use keepon_text::{duration, line};
 
 use super::axis::{Axis, Tick};
 use crate::FaultKind;
 use crate::history::{Attempt, History, Lane};
-use crate::words::{duration, line};
 
 const MAX_LANES: usize = 48;
 const TOP: i64 = 26;

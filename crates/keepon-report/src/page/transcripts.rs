@@ -1,10 +1,10 @@
 //! The transcripts, cut to a size that a browser opens at once.
 
-use keepon_jobs::printable;
 use keepon_model::{Block, Call};
 use keepon_store::{Agent, Db, EntryKind, Result};
+use keepon_text::{line, printable};
 
-use crate::words::{argument, line};
+use crate::shell::argument;
 
 const MAX_AGENTS: usize = 48;
 /// For all transcripts together, before escaping.

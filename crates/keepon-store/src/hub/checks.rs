@@ -26,7 +26,7 @@ pub struct Checker {
 
 fn name(key: CheckKey) -> String {
     let digest = Sha256::digest([key.tree, key.command, key.setup].join("\0"));
-    digest[..20].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest[..20])
 }
 
 impl Db {

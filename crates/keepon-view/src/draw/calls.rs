@@ -1,10 +1,10 @@
 //! A tool call: one line when folded, with what a person wants at a glance beneath it.
 
+use keepon_text::count;
 use serde_json::Value;
 
 use super::pieces::{beneath, head, styled, tail, todo};
 use crate::feed::{Outcome, todos};
-use crate::format::counted;
 use crate::text::{Row, Spans, clip, diff, plain, revealed};
 use crate::theme::{BAD, BOLD, FAINT, GOOD, PLAIN};
 
@@ -79,8 +79,8 @@ fn figures(name: &str, input: &Value, outcome: Option<&Outcome>) -> Spans {
         return vec![styled(format!("  +{added}"), GOOD), styled(format!(" -{removed}"), BAD)];
     }
     let figure = match name {
-        "read_file" | "grep" | "glob" | "web_fetch" => counted(outcome.text.lines().count(), "line"),
-        "create_tasks" => counted(input["tasks"].as_array().map_or(0, Vec::len), "task"),
+        "read_file" | "grep" | "glob" | "web_fetch" => count(outcome.text.lines().count(), "line"),
+        "create_tasks" => count(input["tasks"].as_array().map_or(0, Vec::len), "task"),
         _ => return Vec::new(),
     };
     vec![styled(format!("  {figure}"), FAINT)]

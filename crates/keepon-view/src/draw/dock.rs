@@ -1,12 +1,12 @@
 //! What stands under the transcript: activity, todos, queued words, a question, the editor and its menu.
 
 use keepon_store::{State as Doing, Status};
+use keepon_text::count;
 
 use super::pieces::{beneath, rule, styled, todo};
 use super::question;
-use crate::format::{counted, span};
 use crate::state::{Menu, State};
-use crate::text::{Row, clip, hang, pad, plain};
+use crate::text::{Row, clip, hang, pad, plain, ticking};
 use crate::theme::{ACCENT, CHOSEN, FAINT, PLAIN, SPECIAL, WARN};
 use crate::view::SPIN;
 
@@ -100,7 +100,7 @@ fn activity(state: &State, width: usize) -> Option<Row> {
         return Some(styled(format!("◐ {}", clip(&text, width.saturating_sub(2))), WARN).into());
     };
     let turn = (state.now / SPIN.as_millis() as i64).unsigned_abs() as usize % SPINNER.len();
-    let detail = format!(" {}{key}", span(state.now - since));
+    let detail = format!(" {}{key}", ticking(state.now - since));
     Some(vec![styled(format!("{} {doing}…", SPINNER[turn]), ACCENT), styled(detail, FAINT)].into())
 }
 
@@ -138,8 +138,7 @@ fn todos(state: &State, width: usize) -> Vec<Row> {
 
 fn queued(state: &State, width: usize) -> Vec<Row> {
     let hidden = state.queued.len().saturating_sub(QUEUED_ROWS);
-    let earlier =
-        (hidden > 0).then(|| styled(format!("  {} queued", counted(hidden, "earlier message")), FAINT).into());
+    let earlier = (hidden > 0).then(|| styled(format!("  {} queued", count(hidden, "earlier message")), FAINT).into());
     let row =
         |text: &String| vec![styled("  queued ❯ ", FAINT), styled(clip(text, width.saturating_sub(11)), PLAIN)].into();
     earlier.into_iter().chain(state.queued.iter().skip(hidden).map(row)).collect()

@@ -1,11 +1,11 @@
 //! The pieces that several parts of the screen are made of.
 
 use keepon_store::Status;
+use keepon_text::count;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::feed::Todo;
-use crate::format::counted;
 use crate::text::{Row, clip, hang};
 use crate::theme::{ACCENT, BOLD, FAINT, GOOD, PLAIN};
 
@@ -24,7 +24,7 @@ pub fn beneath(rows: Vec<Row>) -> Vec<Row> {
 }
 
 pub fn folded(hidden: usize) -> Row {
-    styled(format!("… {} (ctrl+o)", counted(hidden, "more line")), FAINT).into()
+    styled(format!("… {} (ctrl+o)", count(hidden, "more line")), FAINT).into()
 }
 
 /// The first `most` rows. A single row more is shown, since saying that it is hidden takes one too.

@@ -1,12 +1,12 @@
 //! The last line: mode, model, context, cost, and on its right what most needs saying.
 
 use keepon_store::{Kind, State as Doing};
+use keepon_text::{count, dollars, tokens};
 use ratatui::text::Span;
 
 use super::pieces::styled;
-use crate::format::{counted, dollars, span, tokens};
 use crate::state::State;
-use crate::text::{Row, clip};
+use crate::text::{Row, clip, ticking};
 use crate::theme::{ACCENT, BAD, FAINT, GOOD, PLAIN, WARN};
 
 pub fn row(state: &State, width: usize) -> Row {
@@ -39,7 +39,7 @@ fn news(state: &State) -> Span<'static> {
     }
     if let Some(retry) = state.retry() {
         return styled(
-            format!("retry {} in {}", retry.attempt, span((retry.until - state.now).saturating_add(999))),
+            format!("retry {} in {}", retry.attempt, ticking((retry.until - state.now).saturating_add(999))),
             WARN,
         );
     }
@@ -53,7 +53,7 @@ fn news(state: &State) -> Span<'static> {
     let busy = team.iter().filter(|agent| matches!(agent.state, Doing::Working | Doing::Waiting)).count();
     let parts = [
         (!team.is_empty()).then(|| format!("team {busy}/{} busy", team.len())),
-        (state.running_jobs > 0).then(|| counted(state.running_jobs, "job")),
+        (state.running_jobs > 0).then(|| count(state.running_jobs, "job")),
         state.watching.then(|| "watching".into()),
     ];
     match parts.into_iter().flatten().collect::<Vec<_>>().join(" · ") {

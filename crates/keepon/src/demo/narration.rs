@@ -1,8 +1,7 @@
 //! The demo's lines. Each is made from an event of the log, so it tells only what has happened.
 
 use keepon_store::{ApprovalKind, Event, Millis, Status, Verdict};
-
-use crate::out::{self, brief};
+use keepon_text::{brief, duration};
 
 pub enum Line {
     Work(String),
@@ -40,7 +39,7 @@ pub fn line(event: &Event) -> Option<Line> {
             Sight("CUT REPLY", "dropped, and asked for again with more room".into())
         }
         Event::Retry { cause, wait_ms, .. } => {
-            let wait = out::span(Millis::try_from(*wait_ms).unwrap_or(Millis::MAX));
+            let wait = duration(Millis::try_from(*wait_ms).unwrap_or(Millis::MAX));
             match cause.contains("529") {
                 true => Sight("529", format!("the provider is overloaded; new requests wait {wait}")),
                 false => Work(format!("retries in {wait}: {}", brief(cause, 50))),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use keepon_commands::{Check, CheckOutcome, Commands, Record};
 use keepon_host::{Place, block_on};
 use keepon_store::{Status, Store, Task, Tx, refuse};
+use keepon_text::brief;
 
 use super::show::some_of;
 use crate::cli::Done;
@@ -53,7 +54,7 @@ fn run_check(place: &Place, store: &Rc<Store>, id: &str, command: &str) -> Resul
     let (top, mode) = (commands.folders.in_project().at_top(), commands.settings.permissions.mode);
     commands.policy.review(mode).map_err(Failure::usage)?.into_iter().for_each(out::note);
     let folder = tempfile::Builder::new().prefix("check-").tempdir_in(store.folder())?;
-    out::note(format!("Checking: {}", out::brief(command, 200)));
+    out::note(format!("Checking: {}", brief(command, 200)));
     let check = commands.check(Check { command, place: &top, mode, is_setup: false }, Record::Folder(folder.path()));
     let outcome = block_on(unless_signalled(async { check.await.map_err(Failure::failed) }))?;
     // The supervisor is detached, so neither Ctrl-C nor our end would stop the check or what it left running.

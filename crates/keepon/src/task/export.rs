@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use keepon_store::{Store, Task, Tx};
+use keepon_text::count;
 use serde::Serialize;
 
 use crate::failure::Failure;
@@ -30,5 +31,5 @@ pub fn run(store: &Store, folder: &Path) -> Result<(), Failure> {
         fs::write(&file, text + "\n").map_err(Failure::file("write", &file))?;
     }
     store.write(|tx| note_if_dot_tasks(tx, folder))?;
-    out::say(format!("Wrote {} to {}.", out::count(tasks.len(), "task"), folder.display()))
+    out::say(format!("Wrote {} to {}.", count(tasks.len(), "task"), folder.display()))
 }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use keepon_store::{Status, Task};
+use keepon_text::brief;
 use serde::Serialize;
 
 use super::show::{completed, standing};
-use crate::out::brief;
 
 /// A deeper task starts again at the margin, or a long chain would run off the screen.
 const MAX_DEPTH: usize = 12;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use keepon_backlog::{Backlog, MAX_MIB, OnBoard, Options, Plan, Remark, Remarks};
 use keepon_store::{Status, Store, Tx};
+use keepon_text::count;
 use serde_json::json;
 
 use super::export::note_if_dot_tasks;
@@ -48,7 +49,7 @@ pub fn run(store: &Store, args: &Import) -> Result<(), Failure> {
     }
     let kept = if known > 0 { format!("; {known} on the board already") } else { String::new() };
     let verb = if args.dry_run { "Would import" } else { "Imported" };
-    out::say(format!("{verb} {} from {format}{kept}.", out::count(added.len(), "task")))
+    out::say(format!("{verb} {} from {format}{kept}.", count(added.len(), "task")))
 }
 
 fn add(tx: &Tx, backlog: Backlog, path: &Path) -> Result<Outcome, Failure> {

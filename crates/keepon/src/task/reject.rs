@@ -108,7 +108,7 @@ fn land(
                 let (by, way) = match tasks.as_slice() {
                     [] => ("later commits".into(), "Revert it by hand, and run this again"),
                     _ => (
-                        format!("the later task(s) {}", keepon_text::some_of(&tasks, 20)),
+                        format!("the later work of {}", keepon_text::some_of(&tasks, 20)),
                         "Reject those first, in this order",
                     ),
                 };

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use keepon_store::{Status, Store, Task};
+use keepon_text::count;
 
 use crate::cli::Format;
 use crate::failure::Failure;
@@ -67,7 +68,7 @@ pub fn counts_in_words(counts: &BTreeMap<Status, usize>) -> String {
     let parts: Vec<_> = some.map(|(status, count)| format!("{count} {}", status.as_str().replace('_', " "))).collect();
     match parts.is_empty() {
         true => "The board is empty. Add to it with `keepon task add SUBJECT`.".into(),
-        false => format!("{}: {}", out::count(counts.values().sum(), "task"), parts.join(", ")),
+        false => format!("{}: {}", count(counts.values().sum(), "task"), parts.join(", ")),
     }
 }
 
@@ -105,6 +106,6 @@ pub fn one(store: &Store, task: &Task, format: Format) -> Result<(), Failure> {
     let notes = task.notes.iter().map(|note| ("note", note.clone()));
     let given = fields.into_iter().chain(notes).filter(|(_, value)| !value.is_empty());
     out::lines(given.map(|(name, value)| {
-        format!("{name:<12} {}", keepon_jobs::printable(value.trim_end()).replace('\n', "\n             "))
+        format!("{name:<12} {}", keepon_text::printable(value.trim_end()).replace('\n', "\n             "))
     }))
 }

@@ -40,7 +40,7 @@ fn a_reject_names_the_later_task_in_its_way_and_blocks_what_depends_on_it_again(
     rig.model(worker(&["echo made by {id} > shared"])).board(json!(["a", {"id": "b", "blockedBy": ["a"]}]));
     rig.work_alone().ok();
     let tip = rig.git(&["rev-parse", "main"]);
-    rig.keepon(&["task", "reject", "a"]).exits(1).says("later task(s) b changed the same lines of shared");
+    rig.keepon(&["task", "reject", "a"]).exits(1).says("later work of b changed the same lines of shared");
     rig.write("shared", "mine\n");
     rig.keepon(&["task", "reject", "b"]).exits(1).says("in the way");
     assert_eq!(
