@@ -69,7 +69,7 @@ impl Signs {
         let lead = launched.store.lead(&launched.session)?.id;
         // Other processes' commits come with a nudge, which the host answers with a commit of its own.
         launched.store.observe(move |change| {
-            signs.is_at_rest.set(signs.is_at_rest.get() && !change.stirred);
+            signs.is_at_rest.set(signs.is_at_rest.get() && !change.wakes_hosts);
             // It is stored only until the turn's end has been settled.
             if let Some(trouble) = store.upgrade().and_then(|store| store.agent(lead).ok()?.trouble) {
                 let exit = if trouble.limit { Exit::Limit } else { Exit::Failed };

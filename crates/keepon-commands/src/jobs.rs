@@ -137,11 +137,11 @@ impl Jobs {
         self.wait(&job).await
     }
 
-    /// Watches the session's background jobs, and stops those that are doomed.
+    /// Watches the session's background jobs, and stops those whose stop was requested.
     pub fn attend(&self, session: &str) -> Result<Vec<Job>> {
         let jobs = self.store.unattended_jobs(session)?;
         for job in &jobs {
-            if job.doomed {
+            if job.stop_requested {
                 self.signal(job)?;
             }
             if job.status == JobStatus::Running {
@@ -156,14 +156,14 @@ impl Jobs {
         let _ = keepon_jobs::stop(&self.store.job_folder(job));
         match job.status {
             JobStatus::Running => Ok(()),
-            _ => self.store.write(|tx| tx.bury_job(job.id)),
+            _ => self.store.write(|tx| tx.mark_job_gone(job.id)),
         }
     }
 
     /// Stops these jobs, with no news that would wake their agents.
     pub async fn stop_quietly(&self, jobs: &[Job]) -> Result<(), Halt> {
         if !jobs.is_empty() {
-            self.store.write(|tx| jobs.iter().try_for_each(|job| tx.doom_job(job.id)))?;
+            self.store.write(|tx| jobs.iter().try_for_each(|job| tx.request_stop(job.id)))?;
         }
         self.stop(jobs).await
     }
@@ -172,12 +172,12 @@ impl Jobs {
     /// begun is only waited for.
     pub async fn stop(&self, jobs: &[Job]) -> Result<(), Halt> {
         for job in jobs {
-            let end = if job.kind == JobKind::Git { keepon_jobs::forestall } else { keepon_jobs::stop };
+            let end = if job.kind == JobKind::Git { keepon_jobs::stop_before_start } else { keepon_jobs::stop };
             let _ = end(&self.store.job_folder(job));
         }
         for job in jobs {
             self.wait(job).await?;
-            self.store.write(|tx| tx.bury_job(job.id))?;
+            self.store.write(|tx| tx.mark_job_gone(job.id))?;
         }
         Ok(())
     }

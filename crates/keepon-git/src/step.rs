@@ -328,18 +328,18 @@ pub struct Adopted {
 }
 
 /// A step, with the type of its answer.
-pub trait Request: Into<Step> {
+pub trait Request: Into<GitStep> {
     type Answer: Serialize + DeserializeOwned;
 }
 
 macro_rules! steps {
     ($($name:ident => $answer:ty),+ $(,)?) => {
         #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-        pub enum Step {
+        pub enum GitStep {
             $($name($name)),+
         }
 
-        impl Step {
+        impl GitStep {
             pub fn name(&self) -> &'static str {
                 match self {
                     $(Self::$name(_) => stringify!($name)),+
@@ -348,7 +348,7 @@ macro_rules! steps {
         }
 
         $(
-            impl From<$name> for Step {
+            impl From<$name> for GitStep {
                 fn from(request: $name) -> Self {
                     Self::$name(request)
                 }
@@ -388,7 +388,7 @@ steps! {
     Share => Shared,
 }
 
-impl Step {
+impl GitStep {
     /// Whether it writes to the person's repository or needs their credentials, and so cannot be run in the sandbox.
     pub fn writes_to_the_project(&self) -> bool {
         match self {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use keepon_sandbox::system_paths::is_an_environment;
 use keepon_settings::{Mode, RuleKind};
 
 use crate::access::Access;
@@ -82,7 +83,7 @@ impl<'a> Files<'a> {
     /// What deny and ask rules say. Either the link or its target is enough.
     pub(crate) fn shut(&self, access: Access, path: &Path) -> Verdict {
         let [written, real] = self.forms(path);
-        if holds_keys(&real) {
+        if is_an_environment(&real) {
             return Verdict::Deny {
                 why: "Refused: a process's environment may hold keys. Run `env` to see your own.".into(),
             };
@@ -175,10 +176,6 @@ fn is_private(private: &[PathBuf], opened: &[PathBuf], real: &Path) -> bool {
     private.iter().any(|closed| real.starts_with(closed) && !is_opened(closed))
 }
 
-fn holds_keys(real: &Path) -> bool {
-    real.starts_with("/proc") && real.ends_with("environ")
-}
-
 /// For search tools: true for a file that may be shown, false for one that a `Read` deny or ask rule names, or
 /// that is private.
 pub fn read_filter(scene: &Scene) -> impl Fn(&Path) -> bool + Send + Sync + 'static + use<> {
@@ -190,6 +187,6 @@ pub fn read_filter(scene: &Scene) -> impl Fn(&Path) -> bool + Send + Sync + 'sta
         let path = cwd.join(path);
         let named = |path: &Path| places.iter().flatten().any(|place| place.matches(path));
         let is_shut = |real: PathBuf| named(&tidy(&path)) || named(&real) || is_private(&private, &opened, &real);
-        !holds_keys(&path) && ((places.is_empty() && private.is_empty()) || !is_shut(RealDisk.resolve(&path)))
+        !is_an_environment(&path) && ((places.is_empty() && private.is_empty()) || !is_shut(RealDisk.resolve(&path)))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 use keepon_sandbox::Pattern;
+use keepon_sandbox::system_paths::IGNORES_CASE;
 
 use crate::disk::{Disk, tidy};
 
@@ -126,7 +127,7 @@ impl PathPattern {
         }
         let glob = GlobBuilder::new(&rest.join("/"))
             .literal_separator(true)
-            .case_insensitive(shuts && cfg!(target_os = "macos"))
+            .case_insensitive(shuts && IGNORES_CASE)
             .build()
             .map_err(|error| format!("{}; put a \\ before a character that stands for itself", error.kind()))?;
         Ok(Self { anchor, fixed, rest: Some(Arc::new(LazyGlob(glob, OnceLock::new()))), shuts })

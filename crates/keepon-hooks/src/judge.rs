@@ -31,7 +31,7 @@ pub enum Permission {
 /// The joint answer of an event's hooks.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Outcome {
+pub struct Ruling {
     /// Why the call, prompt, stop or completion must not go ahead; after a call, what the model is to hear.
     pub block: Option<String>,
     /// For `PreToolUse`: the strongest decision, with its reason. It is `Deny` exactly when `block` is set.
@@ -49,8 +49,8 @@ pub struct Outcome {
 }
 
 /// Joins the answers of the hooks that ran for one event, in the order of the settings.
-pub fn judge(event: Event, runs: &[Ran]) -> Outcome {
-    let mut outcome = Outcome::default();
+pub fn judge(event: Event, runs: &[Ran]) -> Ruling {
+    let mut outcome = Ruling::default();
     for ran in runs {
         outcome.take(event, ran);
     }
@@ -61,7 +61,7 @@ pub fn judge(event: Event, runs: &[Ran]) -> Outcome {
     outcome
 }
 
-impl Outcome {
+impl Ruling {
     fn take(&mut self, event: Event, ran: &Ran) {
         let answer = self.answer(event, ran);
         let specific = &answer["hookSpecificOutput"];

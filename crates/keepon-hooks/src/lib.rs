@@ -13,6 +13,6 @@ mod tests;
 
 pub use event::Event;
 pub use hooks::{Hook, Hooks, fill};
-pub use judge::{Outcome, Permission, Ran, judge};
+pub use judge::{Permission, Ran, Ruling, judge};
 pub use parse::Error;
 pub use payload::{Call, Context};

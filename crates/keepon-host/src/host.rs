@@ -21,7 +21,7 @@ use crate::hub_duty::HubDuty;
 use crate::mirror_thread::MirrorThread;
 use crate::place::Place;
 use crate::surroundings::HostSurroundings;
-use crate::{harvest, last_delivery, notifications, opening, run_check, run_result, run_review, upkeep, verdict};
+use crate::{last_delivery, notifications, opening, results, run_check, run_result, run_review, upkeep, verdict};
 
 /// Timers stop while a laptop sleeps, so the wall clock is looked at this often.
 const MINUTE: Duration = Duration::from_secs(60);
@@ -41,7 +41,7 @@ pub(crate) struct Host {
     chores: Chores,
     mirror: MirrorThread,
     hub: Option<Rc<HubDuty>>,
-    stirred: Rc<Notify>,
+    doorbell: Rc<Notify>,
     /// An agent was stopped by a failure while a person watched, and goes on when the lead does.
     stalled: Option<Ending>,
     pub on_rest: Option<RestListener>,
@@ -70,10 +70,10 @@ impl Host {
         if let Some(watch) = &mut watch {
             watch.greet().await.map_err(|error| keepon_store::Error::Refused(error.to_string()))?;
         }
-        let stirred = Rc::new(Notify::new());
-        let notify = Rc::clone(&stirred);
+        let doorbell = Rc::new(Notify::new());
+        let notify = Rc::clone(&doorbell);
         store.observe(move |change| {
-            if change.stirred {
+            if change.wakes_hosts {
                 notify.notify_one();
             }
         });
@@ -84,7 +84,7 @@ impl Host {
             hub: watch.map(|watch| Rc::new(HubDuty::new(&team, watch))),
             chores: Chores::default(),
             team,
-            stirred,
+            doorbell,
             stalled: None,
             on_rest: None,
         };
@@ -104,7 +104,7 @@ impl Host {
 
     /// Notified when another process has changed the store.
     pub fn doorbell(&self) -> Rc<Notify> {
-        Rc::clone(&self.stirred)
+        Rc::clone(&self.doorbell)
     }
 
     /// Runs the session until it ends or `stop` resolves, and stores how it ended. Dropping the future is a kill.
@@ -143,7 +143,7 @@ impl Host {
             return ending;
         }
         match self.team.flags().map(|flags| flags.pushes()) {
-            Ok(true) => Box::pin(last_delivery::make(&self.team, &mut self.chores, &self.stirred, ending)).await,
+            Ok(true) => Box::pin(last_delivery::make(&self.team, &mut self.chores, &self.doorbell, ending)).await,
             Ok(false) => ending,
             Err(error) => ending.and_then_failed(&error),
         }
@@ -178,7 +178,7 @@ impl Host {
     async fn halted(&self) -> Result<Ending> {
         loop {
             match self.unless_halted(&self.team.store.session(&self.team.session)?, None) {
-                Ok(next) => drop(timeout(next.map_or(MINUTE, |time| self.until(time)), self.stirred.notified()).await),
+                Ok(next) => drop(timeout(next.map_or(MINUTE, |time| self.until(time)), self.doorbell.notified()).await),
                 Err(ending) => return Ok(ending),
             }
         }
@@ -209,7 +209,7 @@ impl Host {
             tokio::select! {
                 biased;
                 (chore, ended) = self.chores.next() => self.ended(chore, ended)?,
-                () = self.stirred.notified() => drop(mirror_due.get_or_insert(Instant::now() + MIRROR_DELAY)),
+                () = self.doorbell.notified() => drop(mirror_due.get_or_insert(Instant::now() + MIRROR_DELAY)),
                 () = &mut timer => {}
             }
             if mirror_due.take_if(|due| *due <= Instant::now()).is_some() {
@@ -258,7 +258,7 @@ impl Host {
             let ending = verdict::ending(&team, &session)?;
             // The queue has just moved, or another process has added a task or sent mail, so that verdict is out of date.
             if store.board_version()? != board_version || !store.working_agents(&session.id)?.is_empty() {
-                self.stirred.notify_one();
+                self.doorbell.notify_one();
                 return Ok(Ok(next));
             }
             if ending.exit != Exit::Done {
@@ -279,7 +279,7 @@ impl Host {
     fn tell_of_rest(&self, board_version: i64) -> Result<()> {
         let (Some(listener), store) = (&self.on_rest, &self.team.store) else { return Ok(()) };
         if store.board_version()? != board_version {
-            self.stirred.notify_one();
+            self.doorbell.notify_one();
         } else if !self.chores.any_moves() && !store.queue_of(&self.team.session)?.iter().any(|row| row.stage.moves()) {
             listener(self.stalled.as_ref());
         }
@@ -443,12 +443,15 @@ impl Host {
         let stop_all = self.must_stop_all(ending);
         let (git, mut jobs): (Vec<_>, Vec<_>) =
             store.live_jobs(id)?.into_iter().partition(|job| job.kind == JobKind::Git);
-        jobs.retain(|job| stop_all || job.doomed || job.status != JobStatus::Running || job.kind == JobKind::Service);
-        let doomed = store
-            .write(|tx| jobs.iter().filter(|job| job.kind == JobKind::Service).try_for_each(|job| tx.doom_job(job.id)));
+        jobs.retain(|job| {
+            stop_all || job.stop_requested || job.status != JobStatus::Running || job.kind == JobKind::Service
+        });
+        let requested = store.write(|tx| {
+            jobs.iter().filter(|job| job.kind == JobKind::Service).try_for_each(|job| tx.request_stop(job.id))
+        });
         // They are stopped even if the store can no longer be written.
         team.commands.jobs.stop(&jobs).await?;
-        doomed?;
+        requested?;
         if let Some(queue) = team.queue() {
             queue.close().await?;
         }
@@ -467,7 +470,7 @@ impl Host {
             store.write(|tx| tx.note(&tx.lead(id)?, words))?;
         }
         let changed = self.surroundings.toolbox.recorder.changed_files(id, GIT_PATIENCE).await?;
-        let harvest = harvest::gather(store, id, ending, changed)?;
-        Ok(store.write(|tx| tx.close_session(id, ending, harvest))?)
+        let results = results::gather(store, id, ending, changed)?;
+        Ok(store.write(|tx| tx.close_session(id, ending, results))?)
     }
 }

@@ -24,7 +24,7 @@ impl HubDuty {
     pub fn new(team: &Team, watch: Watch) -> Self {
         let changed = Rc::new(Notify::new());
         let notify = Rc::clone(&changed);
-        // A charge stirs no round, and may have used up half a grant.
+        // A charge starts no round, and may have used up half a grant.
         team.store.observe(move |change| {
             if change.logged {
                 notify.notify_one();

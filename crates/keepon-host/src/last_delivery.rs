@@ -14,7 +14,7 @@ use crate::verdict;
 const PATIENCE_MS: i64 = 60_000;
 
 /// Gives the ending back, with a line for each branch that is left behind.
-pub(crate) async fn make(team: &Team, chores: &mut Chores, stirred: &Notify, mut ending: Ending) -> Ending {
+pub(crate) async fn make(team: &Team, chores: &mut Chores, doorbell: &Notify, mut ending: Ending) -> Ending {
     chores.abort_all_but_the_queues();
     let session = match team.store.session(&team.session) {
         Ok(session) => session,
@@ -24,7 +24,7 @@ pub(crate) async fn make(team: &Team, chores: &mut Chores, stirred: &Notify, mut
         .max_time
         .map(|limit| limit - session.meter.at(session.kind, team.store.now()).elapsed);
     // The run has failed already, and the lines below say what came of this.
-    let _ = timeout(duration(time_left.unwrap_or(PATIENCE_MS).min(PATIENCE_MS)), rounds(team, chores, stirred)).await;
+    let _ = timeout(duration(time_left.unwrap_or(PATIENCE_MS).min(PATIENCE_MS)), rounds(team, chores, doorbell)).await;
     let lines = match verdict::undelivered(team) {
         Ok(lines) => lines,
         Err(error) => return ending.and_then_failed(&error),
@@ -37,7 +37,7 @@ pub(crate) async fn make(team: &Team, chores: &mut Chores, stirred: &Notify, mut
     ending
 }
 
-async fn rounds(team: &Team, chores: &mut Chores, stirred: &Notify) -> Result<(), Halt> {
+async fn rounds(team: &Team, chores: &mut Chores, doorbell: &Notify) -> Result<(), Halt> {
     let (Some(queue), store) = (team.queue(), &team.store) else { return Ok(()) };
     while store.session(&team.session)?.halt.is_none() {
         let acts =
@@ -48,7 +48,7 @@ async fn rounds(team: &Team, chores: &mut Chores, stirred: &Notify) -> Result<()
         }
         tokio::select! {
             (_, ended) = chores.next() => if !matches!(ended, Ended::Well) { break },
-            () = stirred.notified() => {}
+            () = doorbell.notified() => {}
             () = sleep(duration(queue.courier.due().map_or(PATIENCE_MS, |due| due - store.now()))) => {}
         }
     }

@@ -5,7 +5,6 @@
 mod chores;
 mod cron_tools;
 mod error;
-mod harvest;
 mod host;
 mod hub_duty;
 mod joining;
@@ -21,6 +20,7 @@ mod poster;
 mod prompt;
 mod restate;
 mod result_schema;
+mod results;
 mod run_check;
 mod run_result;
 mod run_review;

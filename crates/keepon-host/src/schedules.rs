@@ -19,7 +19,7 @@ pub(crate) fn fire_due(team: &Team, tx: &Tx) -> Result<Option<Millis>> {
         schedules.extend(tx.schedules(None)?);
     }
     for schedule in &schedules {
-        // Firing stirs the host, whose next round sees the new time.
+        // Firing wakes the host, whose next round sees the new time.
         match (schedule.next - tx.now_for(schedule.session.is_none())?, schedule.agent) {
             (left @ 1.., _) => times.push(tx.now + left),
             (_, Some(agent)) => tx.fire(&schedule.id, agent)?,

@@ -45,7 +45,7 @@ pub fn stop(dir: &Path) -> io::Result<()> {
 }
 
 /// Keeps a job that has not started from ever starting, and leaves any other alone.
-pub fn forestall(dir: &Path) -> io::Result<()> {
+pub fn stop_before_start(dir: &Path) -> io::Result<()> {
     let folder = open(dir)?;
     match folder.try_lock() {
         Ok(()) if outcome(dir).is_none() => record(dir, &End::Killed.into()),

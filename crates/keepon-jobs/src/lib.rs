@@ -16,7 +16,7 @@ mod supervisor;
 mod tests;
 mod watch;
 
-pub use folder::{finished, forestall, stop};
+pub use folder::{finished, stop, stop_before_start};
 pub use output::{Output, copy_output, output, streams, tail};
 pub use platform::this_program;
 pub use runner::{Runner, raise_open_files_limit};

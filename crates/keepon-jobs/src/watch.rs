@@ -17,7 +17,7 @@ use crate::{End, Exit, platform};
 const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
+enum Escalation {
     Running,
     Terminating { until: Instant },
     Killing { until: Instant },
@@ -31,14 +31,14 @@ pub(crate) struct Watch<'a> {
     anything_left: bool,
     /// The first cause wins: a command that dies of our signal was still stopped, or timed out.
     end: Option<End>,
-    phase: Phase,
+    phase: Escalation,
     captures: Vec<Capture>,
     signals: &'a Signals,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(command: Pid, captures: Vec<Capture>, signals: &'a Signals) -> Self {
-        Watch { command, reaped: false, anything_left: true, end: None, phase: Phase::Running, captures, signals }
+        Watch { command, reaped: false, anything_left: true, end: None, phase: Escalation::Running, captures, signals }
     }
 
     /// Waits for the command to end and, if it was ended by force, for its children too.
@@ -63,8 +63,8 @@ impl<'a> Watch<'a> {
 
     fn deadline(&self) -> Option<Instant> {
         match self.phase {
-            Phase::Terminating { until } | Phase::Killing { until } => Some(until),
-            Phase::Running | Phase::GivenUp => None,
+            Escalation::Terminating { until } | Escalation::Killing { until } => Some(until),
+            Escalation::Running | Escalation::GivenUp => None,
         }
     }
 
@@ -115,9 +115,9 @@ impl<'a> Watch<'a> {
     }
 
     fn terminate(&mut self, end: End) {
-        if self.phase == Phase::Running && self.anything_left {
+        if self.phase == Escalation::Running && self.anything_left {
             self.end.get_or_insert(end);
-            self.phase = Phase::Terminating { until: Instant::now() + GRACE };
+            self.phase = Escalation::Terminating { until: Instant::now() + GRACE };
             self.signal_all(Signal::TERM);
             // A suspended process acts on SIGTERM only once it runs.
             self.signal_all(Signal::CONT);
@@ -127,12 +127,12 @@ impl<'a> Watch<'a> {
     fn escalate(&mut self) {
         let now = Instant::now();
         self.phase = match self.phase {
-            Phase::Terminating { until } if now >= until => Phase::Killing { until: now + GRACE },
-            Phase::Killing { until } if now >= until => Phase::GivenUp,
+            Escalation::Terminating { until } if now >= until => Escalation::Killing { until: now + GRACE },
+            Escalation::Killing { until } if now >= until => Escalation::GivenUp,
             phase => phase,
         };
         // At every waking, since a process may fork between being listed and being killed.
-        if self.anything_left && matches!(self.phase, Phase::Killing { .. }) {
+        if self.anything_left && matches!(self.phase, Escalation::Killing { .. }) {
             self.signal_all(Signal::KILL);
         }
     }

@@ -1,4 +1,4 @@
-//! One request and what comes of it: the seam between the agent loop and any provider.
+//! One request and what comes of it: the boundary between the agent loop and any provider.
 
 use std::time::Duration;
 

@@ -11,9 +11,9 @@ use crate::{Fault, FaultKind, KeyCommand, Model, Secret, fault, key_command};
 const MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Default)]
-pub(crate) struct Keyring(Mutex<HashMap<KeyCommand, Arc<tokio::sync::Mutex<Option<Held>>>>>);
+pub(crate) struct Keyring(Mutex<HashMap<KeyCommand, Arc<tokio::sync::Mutex<Option<CachedKey>>>>>);
 
-struct Held {
+struct CachedKey {
     secret: Secret,
     /// On the wall clock, since a key grows old while a laptop sleeps.
     due: Timestamp,
@@ -38,7 +38,7 @@ impl Keyring {
             Some(end) => end.checked_sub(MARGIN),
             None => now.checked_add(command.lifetime),
         };
-        let before = held.replace(Held { secret: printed.secret.clone(), due: due.unwrap_or(Timestamp::MAX) });
+        let before = held.replace(CachedKey { secret: printed.secret.clone(), due: due.unwrap_or(Timestamp::MAX) });
         Ok(before.is_none_or(|before| before.secret != printed.secret).then_some(printed.secret))
     }
 
@@ -54,7 +54,7 @@ impl Keyring {
         }
     }
 
-    fn slot(&self, command: &KeyCommand) -> Arc<tokio::sync::Mutex<Option<Held>>> {
+    fn slot(&self, command: &KeyCommand) -> Arc<tokio::sync::Mutex<Option<CachedKey>>> {
         Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(command.clone()).or_default())
     }
 }

@@ -10,7 +10,7 @@ use keepon_store::{Cause, Db, Halt, Queued, Refusal, Result, Stacking, Stage, Tx
 use keepon_text::shorten;
 
 use crate::checkouts::Checkouts;
-use crate::executor::{Scope, Setback};
+use crate::executor::{Scope, WorkError};
 use crate::sharing::Sharing;
 
 /// The person is told when the tip has moved from under a passed task this often.
@@ -56,8 +56,8 @@ impl Branch {
         let step = Stack { work, onto: (!is_first).then(|| onto.clone()), message, scratch };
         let (tip, stacked) = match checkouts.git_on(&row.branch, Scope::Branch, step).await {
             Ok(AtTip { tip, answer }) => (Some(tip), answer),
-            Err(Setback::Hung(_)) if !checkouts.repo.settings.signs => (None, Stacked::Hung),
-            Err(setback) => (None, Stacked::Stuck { why: setback.why()? }),
+            Err(WorkError::Hung(_)) if !checkouts.repo.settings.signs => (None, Stacked::Hung),
+            Err(error) => (None, Stacked::Stuck { why: error.why()? }),
         };
         let onto = tip.clone().filter(|_| is_first).unwrap_or_else(|| onto.clone());
         Ok(store.write(|tx| {
@@ -84,16 +84,16 @@ impl Branch {
         let from = from.or(planned.filter(|_| repo.hub.is_some()));
         let ask = async |from| checkouts.git_for(&repo, Scope::Branch, Land { from, run: run.clone() }).await;
         let was_tried = from.is_some();
-        let setback = match ask(from).await {
+        let error = match ask(from).await {
             Ok(AtTip { answer: Landed::Away { why }, .. }) => return sharing.sit_out(&why).await,
             Ok(outcome) => return Ok(checkouts.store.write(|tx| self.record(tx, &repo.branch, outcome, was_tried))?),
-            Err(setback) if repo.hub.is_some() => return sharing.sit_out(&setback.why()?).await,
-            Err(setback) => setback,
+            Err(error) if repo.hub.is_some() => return sharing.sit_out(&error.why()?).await,
+            Err(error) => error,
         };
-        let (has_hung, why) = (matches!(setback, Setback::Hung(_)), setback.why()?);
+        let (has_hung, why) = (matches!(error, WorkError::Hung(_)), error.why()?);
         // It may have failed after it moved the branch.
         let outcome = match ask(None).await {
-            Err(Setback::Halt(halt)) => return Err(halt),
+            Err(WorkError::Halt(halt)) => return Err(halt),
             outcome => outcome.ok().filter(|outcome| matches!(outcome.answer, Landed::Yes { .. })),
         };
         Ok(checkouts.store.write(|tx| match outcome {
@@ -172,7 +172,7 @@ impl Branch {
         let AtTip { tip, answer } = match checkouts.git_on(branch, Scope::Branch, Look(works)).await {
             Ok(found) => found,
             // They wait on, and the next look may do better.
-            Err(setback) => return setback.why().map(drop),
+            Err(error) => return error.why().map(drop),
         };
         Ok(checkouts.store.write(|tx| {
             tx.set_tip(branch, &tip)?;

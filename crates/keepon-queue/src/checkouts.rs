@@ -9,7 +9,7 @@ use keepon_review::Policy;
 use keepon_store::{Db, Owner, Result, Slot, SlotKind, SlotStage, Store, Task, Tx};
 use keepon_toolchains::Supplies;
 
-use crate::executor::{Contents, Executor, GitCall, Scope, Setback};
+use crate::executor::{Contents, Executor, GitCall, Scope, WorkError};
 
 pub(crate) struct Checkouts {
     pub store: Rc<Store>,
@@ -35,7 +35,7 @@ impl Checkouts {
         session: &str,
         branch: String,
         hooks: Vec<String>,
-    ) -> Result<Self, Setback> {
+    ) -> Result<Self, WorkError> {
         let (store, team) = (Rc::clone(&commands.store), commands.settings.team.clone());
         let hub = store.hub()?.map(|hub| Hub { remote: team.remote.clone(), project: hub.project });
         let repo = Repo { project: commands.folders.project.clone(), branch, settings: Settings::default(), hub };
@@ -66,7 +66,7 @@ impl Checkouts {
         Ok(checkouts)
     }
 
-    async fn require_the_remote(&self) -> Result<(), Setback> {
+    async fn require_the_remote(&self) -> Result<(), WorkError> {
         let Some(Hub { remote, .. }) = &self.repo.hub else { return Ok(()) };
         match self.git(Scope::Branch, Share { fetch: true, ..Share::default() }).await? {
             Shared::Yes { unpushed, .. } if unpushed.is_empty() => Ok(()),
@@ -77,7 +77,7 @@ impl Checkouts {
                 );
                 Ok(self.store.write(|tx| tx.note(&tx.lead(&self.session)?, text))?)
             }
-            Shared::Away { why } | Shared::Refused { why } => Err(Setback::Failed(format!(
+            Shared::Away { why } | Shared::Refused { why } => Err(WorkError::Failed(format!(
                 "on a hub, tasks land on {0} of the remote {remote}, which cannot be fetched: {why}\nIf the branch is \
                  not there yet, run `git push {remote} {0}`",
                 self.branch()
@@ -111,20 +111,21 @@ impl Checkouts {
     }
 
     /// In a task's clone, the branch is the one that the task is to land on.
-    pub async fn git<R: Request>(&self, scope: Scope, request: R) -> Result<R::Answer, Setback> {
+    pub async fn git<R: Request>(&self, scope: Scope, request: R) -> Result<R::Answer, WorkError> {
         match if let Scope::Slot(number) = scope { self.store.slot(number)?.task } else { None } {
             Some(task) => self.git_on(&self.branch_for(&self.store, &task)?, scope, request).await,
             None => self.git_for(&self.repo, scope, request).await,
         }
     }
 
-    pub async fn git_on<R: Request>(&self, branch: &str, scope: Scope, request: R) -> Result<R::Answer, Setback> {
+    pub async fn git_on<R: Request>(&self, branch: &str, scope: Scope, request: R) -> Result<R::Answer, WorkError> {
         self.git_for(&Repo { branch: branch.into(), ..self.repo.clone() }, scope, request).await
     }
 
-    pub async fn git_for<R: Request>(&self, repo: &Repo, scope: Scope, request: R) -> Result<R::Answer, Setback> {
+    pub async fn git_for<R: Request>(&self, repo: &Repo, scope: Scope, request: R) -> Result<R::Answer, WorkError> {
         let answer = self.executor.git(GitCall { session: &self.session, repo, scope, step: request.into() }).await?;
-        serde_json::from_value(answer).map_err(|error| Setback::Failed(format!("git's answer cannot be read: {error}")))
+        serde_json::from_value(answer)
+            .map_err(|error| WorkError::Failed(format!("git's answer cannot be read: {error}")))
     }
 
     pub fn furniture(&self, slot: &Slot) -> Furniture {
@@ -164,7 +165,7 @@ impl Checkouts {
     }
 
     /// Runs `team.setup` if it is due. The slot is ready afterwards, unless that failed.
-    pub async fn set_up(&self, number: u32, owner: Owner<'_>) -> Result<(), Setback> {
+    pub async fn set_up(&self, number: u32, owner: Owner<'_>) -> Result<(), WorkError> {
         let slot = self.store.slot(number)?;
         let SlotStage::SetUpDue { digest, key, is_first, .. } = &slot.stage else { return Ok(()) };
         let Some(command) = &self.commands.settings.team.setup else {
@@ -184,6 +185,10 @@ impl Checkouts {
             }
             Ok::<_, keepon_store::Error>(())
         })?;
-        if outcome.passed() { Ok(()) } else { Err(Setback::SetUp(format!("`team.setup` failed:\n{}", outcome.report))) }
+        if outcome.passed() {
+            Ok(())
+        } else {
+            Err(WorkError::SetUp(format!("`team.setup` failed:\n{}", outcome.report)))
+        }
     }
 }

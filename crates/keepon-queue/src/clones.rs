@@ -15,7 +15,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::checkouts::Checkouts;
 use crate::delivery::routes;
-use crate::executor::{Contents, Scope, Setback};
+use crate::executor::{Contents, Scope, WorkError};
 
 /// How many slots an agent tries before it gives its task back.
 const TRIES: usize = 3;
@@ -108,8 +108,8 @@ impl Clones {
                     self.failures_in_a_row.set(0)
                 }
                 Ok(()) => {}
-                Err(setback) => {
-                    let why = setback.why()?;
+                Err(error) => {
+                    let why = error.why()?;
                     failures += 1;
                     self.failures_in_a_row.update(|count| count + 1);
                     self.checkouts.store.write(|tx| self.set_aside(tx, agent, &slot, &task.id, &why, failures))?;
@@ -134,7 +134,7 @@ impl Clones {
         })
     }
 
-    async fn open(&self, slot: &Slot, task: &Task) -> Result<(), Setback> {
+    async fn open(&self, slot: &Slot, task: &Task) -> Result<(), WorkError> {
         let (checkouts, scope, id) = (&self.checkouts, Scope::Slot(slot.number), &task.id);
         checkouts.forget_setup_if_empty(slot)?;
         checkouts.store.write(|tx| tx.set_slot_task(slot.number, Some(id)))?;
@@ -158,10 +158,10 @@ impl Clones {
         Ok(checkouts.store.write(|tx| checkouts.furnished(tx, slot.number, &furnished, pinned.work.is_some()))?)
     }
 
-    async fn set_up(&self, agent: &Agent, slot: &Slot) -> Result<(), Setback> {
+    async fn set_up(&self, agent: &Agent, slot: &Slot) -> Result<(), WorkError> {
         match self.checkouts.set_up(slot.number, agent.into()).await {
             // The task's own work may be the cause, and only an agent in the clone can mend that.
-            Err(Setback::SetUp(why)) if matches!(slot.stage, SlotStage::SetUpDue { holds_work: true, .. }) => {
+            Err(WorkError::SetUp(why)) if matches!(slot.stage, SlotStage::SetUpDue { holds_work: true, .. }) => {
                 Ok(self.checkouts.store.write(|tx| {
                     tx.set_slot_stage(slot.number, &SlotStage::Ready)?;
                     tx.post_quietly(agent.id, &News::notice(format!("In your clone, {why}")))
@@ -206,7 +206,7 @@ impl Clones {
                 let text = "Your clone's .git was gone, and has been made again. Your files are as they were, but not committed.";
                 tx.post_quietly(agent.id, &News::notice(text))
             })?),
-            Err(setback) => self.abandon(slot, &setback.why()?),
+            Err(error) => self.abandon(slot, &error.why()?),
         }
     }
 
@@ -220,7 +220,7 @@ impl Clones {
         let adopt = Adopt { dir: checkouts.dir(slot), task: slot.task.clone(), has_landed, copy };
         let adopted = match checkouts.git(Scope::Slot(slot.number), adopt).await {
             Ok(adopted) => adopted,
-            Err(setback) => return self.abandon(slot, &setback.why()?),
+            Err(error) => return self.abandon(slot, &error.why()?),
         };
         Ok(store.write(|tx| {
             tx.set_provided(slot.number, &adopted.provided)?;
@@ -240,7 +240,7 @@ impl Clones {
         slot: &Slot,
         task: &Task,
         is_finished: bool,
-    ) -> Result<Result<(Parcel, Option<Findings>), Vec<String>>, Setback> {
+    ) -> Result<Result<(Parcel, Option<Findings>), Vec<String>>, WorkError> {
         let (checkouts, scope, dir) = (&self.checkouts, Scope::Slot(slot.number), self.checkouts.dir(slot));
         let (id, bases, provided) = (task.id.clone(), task.bases.clone(), slot.provided.clone());
         let parcel = match checkouts
@@ -270,13 +270,13 @@ impl Clones {
         if slot.stage == SlotStage::Ready
             && !is_in_hand
             && checkouts.executor.contents(number) != Contents::Nothing
-            && let Err(setback) = self.save(&slot, &task, false).await
+            && let Err(error) = self.save(&slot, &task, false).await
         {
-            self.abandon(&slot, &setback.why()?)?;
+            self.abandon(&slot, &error.why()?)?;
         }
         // A pin that stays does no harm, and `keepon gc` takes it.
         if !is_in_hand
-            && let Err(Setback::Halt(halt)) = checkouts.git(Scope::Slot(number), Unpin::Only(vec![task.id])).await
+            && let Err(WorkError::Halt(halt)) = checkouts.git(Scope::Slot(number), Unpin::Only(vec![task.id])).await
         {
             return Err(halt);
         }

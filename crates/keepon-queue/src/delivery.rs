@@ -75,8 +75,8 @@ impl Courier {
         for task in store.tasks_of(&checkouts.session, Status::InProgress)? {
             if store.destination(&task.id)?.is_none() {
                 store.write(|tx| routes::route(checkouts, tx, &tx.lead(&checkouts.session)?, &task))?;
-                if let Err(setback) = routes::cut(checkouts, Scope::Nothing, &task.id).await {
-                    return Err(keepon_store::Error::Refused(setback.why()?).into());
+                if let Err(error) = routes::cut(checkouts, Scope::Nothing, &task.id).await {
+                    return Err(keepon_store::Error::Refused(error.why()?).into());
                 }
             }
         }

@@ -4,13 +4,13 @@ use std::io;
 use std::path::PathBuf;
 
 use keepon_commands::{Check, CheckOutcome};
-use keepon_git::step::{Repo, Step};
+use keepon_git::step::{GitStep, Repo};
 use keepon_store::{Halt, Owner};
 use serde_json::Value;
 
 /// Why work on a checkout or the branch did not come off.
 #[derive(Debug)]
-pub enum Setback {
+pub enum WorkError {
     /// Git failed, with this message.
     Failed(String),
     /// Git did not finish in its time.
@@ -20,13 +20,13 @@ pub enum Setback {
     Halt(Halt),
 }
 
-impl<E: Into<Halt>> From<E> for Setback {
+impl<E: Into<Halt>> From<E> for WorkError {
     fn from(error: E) -> Self {
         Self::Halt(error.into())
     }
 }
 
-impl Setback {
+impl WorkError {
     /// What happened, unless it ends the run.
     pub(crate) fn why(self) -> Result<String, Halt> {
         match self {
@@ -51,7 +51,7 @@ pub struct GitCall<'a> {
     pub session: &'a str,
     pub repo: &'a Repo,
     pub scope: Scope,
-    pub step: Step,
+    pub step: GitStep,
 }
 
 /// What is in a slot's folder.
@@ -66,7 +66,7 @@ pub enum Contents {
 #[async_trait::async_trait(?Send)]
 pub trait Executor {
     /// Gives the step's answer. Dropping the future leaves the step to end by itself.
-    async fn git(&self, call: GitCall<'_>) -> Result<Value, Setback>;
+    async fn git(&self, call: GitCall<'_>) -> Result<Value, WorkError>;
 
     /// Runs a check once for this key, or collects its verdict.
     async fn check(&self, check: Check<'_>, owner: Owner<'_>, key: &str) -> Result<CheckOutcome, Halt>;

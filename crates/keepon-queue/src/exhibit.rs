@@ -5,7 +5,7 @@ use keepon_review::Findings;
 use keepon_store::{Agent, Halt, News, Slot, SlotStage};
 
 use crate::checkouts::Checkouts;
-use crate::executor::{Contents, Scope, Setback};
+use crate::executor::{Contents, Scope, WorkError};
 
 /// How many checkouts are tried for one reviewer.
 const TRIES: usize = 2;
@@ -27,8 +27,8 @@ impl Exhibit<'_> {
         }
         for _ in 0..TRIES {
             let slot = store.write(|tx| tx.lease_slot(reviewer))?;
-            let Err(setback) = Box::pin(self.fill(reviewer, &slot, commit)).await else { return Ok(Ok(())) };
-            failure = setback.why()?;
+            let Err(error) = Box::pin(self.fill(reviewer, &slot, commit)).await else { return Ok(Ok(())) };
+            failure = error.why()?;
             store.write(|tx| {
                 tx.note(reviewer, format!("the checkout {} is set aside: {failure}", checkouts.dir(&slot).display()))?;
                 tx.set_slot_aside(slot.number, &failure)
@@ -37,7 +37,7 @@ impl Exhibit<'_> {
         Ok(Err(failure))
     }
 
-    async fn fill(&self, reviewer: &Agent, slot: &Slot, commit: &str) -> Result<(), Setback> {
+    async fn fill(&self, reviewer: &Agent, slot: &Slot, commit: &str) -> Result<(), WorkError> {
         let (checkouts, number) = (self.0, slot.number);
         if !matches!(slot.stage, SlotStage::SetUpDue { .. }) {
             checkouts.forget_setup_if_empty(slot)?;
@@ -45,12 +45,12 @@ impl Exhibit<'_> {
             let show =
                 Show { dir: checkouts.dir(slot), commit: commit.into(), branch, furniture: checkouts.furniture(slot) };
             let furnished = checkouts.git(Scope::Slot(number), show).await?;
-            let furnished = furnished.ok_or_else(|| Setback::Failed("the commit is gone".into()))?;
+            let furnished = furnished.ok_or_else(|| WorkError::Failed("the commit is gone".into()))?;
             checkouts.store.write(|tx| checkouts.furnished(tx, number, &furnished, true))?;
         }
         match checkouts.set_up(number, reviewer.into()).await {
             // It can still read, and the work may be the cause.
-            Err(Setback::SetUp(why)) => Ok(checkouts.store.write(|tx| {
+            Err(WorkError::SetUp(why)) => Ok(checkouts.store.write(|tx| {
                 tx.set_slot_stage(number, &SlotStage::Ready)?;
                 tx.post_quietly(reviewer.id, &News::notice(format!("In your checkout, {why}")))
             })?),
@@ -74,6 +74,6 @@ impl Exhibit<'_> {
     }
 }
 
-fn told<T>(outcome: Result<T, Setback>) -> Result<Result<T, String>, Halt> {
-    outcome.map_or_else(|setback| setback.why().map(Err), |answer| Ok(Ok(answer)))
+fn told<T>(outcome: Result<T, WorkError>) -> Result<Result<T, String>, Halt> {
+    outcome.map_or_else(|error| error.why().map(Err), |answer| Ok(Ok(answer)))
 }

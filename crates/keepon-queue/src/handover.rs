@@ -5,7 +5,7 @@ use keepon_store::{Cause, Halt, Job, Queued, Refusal, Result, Slot, Stage, Task,
 
 use crate::checkouts::Checkouts;
 use crate::clones::{Clones, unread_warning};
-use crate::executor::{Scope, Setback};
+use crate::executor::{Scope, WorkError};
 use crate::{gate, words};
 
 pub(crate) struct Handover<'a> {
@@ -52,7 +52,7 @@ impl Handover<'_> {
                 gate::admit(self.checkouts, tx, self.row, review)
             }),
             Ok(Err(files)) => self.refuse(words::unmended(&files), Cause::Conflict),
-            Err(setback) => self.refuse(format!("Git could not save your work: {}", setback.why()?), Cause::Work),
+            Err(error) => self.refuse(format!("Git could not save your work: {}", error.why()?), Cause::Work),
         }
     }
 
@@ -61,9 +61,9 @@ impl Handover<'_> {
         let Some((task, slot)) = self.clone_of_holder().await? else { return self.refuse(text, cause) };
         let merged = match self.merge_tip(&task, &slot).await {
             Ok(merged) => merged,
-            Err(setback) => {
+            Err(error) => {
                 return self
-                    .refuse(format!("{text}\nThe tip could not be merged into your clone: {}", setback.why()?), cause);
+                    .refuse(format!("{text}\nThe tip could not be merged into your clone: {}", error.why()?), cause);
             }
         };
         let check_failed = matches!(cause, Cause::Work | Cause::Tip { .. });
@@ -83,10 +83,10 @@ impl Handover<'_> {
         })
     }
 
-    async fn merge_tip(&self, task: &Task, slot: &Slot) -> Result<Merged, Setback> {
+    async fn merge_tip(&self, task: &Task, slot: &Slot) -> Result<Merged, WorkError> {
         let (checkouts, scope) = (self.checkouts, Scope::Slot(slot.number));
         let base =
-            self.row.work.as_ref().ok_or_else(|| Setback::Failed("the work was never saved".into()))?.base.clone();
+            self.row.work.as_ref().ok_or_else(|| WorkError::Failed("the work was never saved".into()))?.base.clone();
         let tip = checkouts.git(scope, Pin { task: task.id.clone(), branch: None, saved: None }).await?.tip;
         let bases = task.bases.iter().filter(|known| **known != tip.id).chain([&tip.id]);
         checkouts.store.write(|tx| tx.set_bases(&task.id, &bases.cloned().collect::<Vec<_>>()))?;

@@ -6,13 +6,13 @@ use std::time::Duration;
 use std::{fs, io};
 
 use keepon_commands::{Check, CheckOutcome, Commands, Record, Use};
-use keepon_git::step::{Repo, Step};
+use keepon_git::step::{GitStep, Repo};
 use keepon_jobs::{End, Spec};
 use keepon_store::{Halt, JobKind, NewJob, Owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::executor::{Contents, Executor, GitCall, Scope, Setback};
+use crate::executor::{Contents, Executor, GitCall, Scope, WorkError};
 
 /// The program's hidden command that calls [`perform_git_step`].
 pub const GIT_STEP: &str = "git-step";
@@ -23,7 +23,7 @@ const SHORTEST_DEADLINE_S: f64 = 10.0;
 #[derive(Serialize, Deserialize)]
 struct Request {
     repo: Repo,
-    step: Step,
+    step: GitStep,
 }
 
 /// The job's side: performs the request that `input` holds.
@@ -49,7 +49,7 @@ impl JobExecutor {
 
 #[async_trait::async_trait(?Send)]
 impl Executor for JobExecutor {
-    async fn git(&self, GitCall { session, repo, scope, step }: GitCall<'_>) -> Result<Value, Setback> {
+    async fn git(&self, GitCall { session, repo, scope, step }: GitCall<'_>) -> Result<Value, WorkError> {
         let (commands, name, folders) = (&self.0, step.name(), &self.0.folders);
         let (key, place) = match scope {
             Scope::Nothing => ("git nothing ".into(), folders.in_project()),
@@ -64,7 +64,7 @@ impl Executor for JobExecutor {
         let folder = if place.slot.is_some() { &place.workspace } else { &folders.data };
         let program = fs::create_dir_all(folder)
             .and_then(|()| keepon_jobs::this_program())
-            .map_err(|error| Setback::Failed(format!("cannot prepare {}: {error}", folder.display())))?;
+            .map_err(|error| WorkError::Failed(format!("cannot prepare {}: {error}", folder.display())))?;
         let seconds = (commands.settings.jobs.timeout_s * SHARE_OF_TIMEOUT).max(SHORTEST_DEADLINE_S);
         let sandbox = commands
             .policy
@@ -74,7 +74,9 @@ impl Executor for JobExecutor {
         let spec = Spec {
             argv: vec![program.to_string_lossy().into(), GIT_STEP.into()],
             cwd: "/".into(),
-            stdin: Some(request.map_err(|error| Setback::Failed(format!("a path cannot be passed to git: {error}")))?),
+            stdin: Some(
+                request.map_err(|error| WorkError::Failed(format!("a path cannot be passed to git: {error}")))?,
+            ),
             timeout: Some(Duration::from_secs_f64(seconds)),
             split_stderr: true,
             sandbox,
@@ -87,11 +89,11 @@ impl Executor for JobExecutor {
             commands.jobs.wait(&commands.store.write(|tx| tx.record_job(Owner::host(session), &new))?).await?;
         let (stdout, stderr) = keepon_jobs::streams(&finished.folder, 16 << 20);
         serde_json::from_str(&stdout).map_err(|_| match finished.end {
-            End::TimedOut => Setback::Hung(format!(
+            End::TimedOut => WorkError::Hung(format!(
                 "git did not finish in {seconds:.0} s, a sixth of `jobs.timeout_s`. A filter or a signing program may hang"
             )),
-            _ if stderr.trim().is_empty() => Setback::Failed(finished.report(2000)),
-            _ => Setback::Failed(keepon_text::shorten(stderr.trim(), 4000)),
+            _ if stderr.trim().is_empty() => WorkError::Failed(finished.report(2000)),
+            _ => WorkError::Failed(keepon_text::shorten(stderr.trim(), 4000)),
         })
     }
 

@@ -10,7 +10,7 @@ use keepon_store::{CheckVerdict, Checking, Halt, Owner, Result, Slot, SlotStage,
 use keepon_text::shorten;
 
 use crate::checkouts::Checkouts;
-use crate::executor::{Contents, Scope, Setback};
+use crate::executor::{Contents, Scope, WorkError};
 use crate::words;
 
 /// A tree that cannot be prepared in this many checkouts is itself the cause.
@@ -39,10 +39,10 @@ impl Lanes {
             Ok(None) if self.count_failure(check) < TRIES => return self.finish(&slot, |tx| self.unstack(tx)),
             Ok(None) => return self.finish(&slot, |tx| self.fail(tx, check, "Its commit is gone.".into())),
             // It has worked with other trees.
-            Err(Setback::SetUp(why)) if slot.set_up.is_some() => {
+            Err(WorkError::SetUp(why)) if slot.set_up.is_some() => {
                 return self.finish(&slot, |tx| self.fail(tx, check, why));
             }
-            Err(setback) => (matches!(setback, Setback::Hung(_)), setback.why()?),
+            Err(error) => (matches!(error, WorkError::Hung(_)), error.why()?),
         };
         let tries = self.count_failure(check);
         self.finish(&slot, |tx| {
@@ -62,7 +62,7 @@ impl Lanes {
     }
 
     /// `None` if the commit is gone.
-    async fn run(&self, slot: &Slot, check: &Checking) -> Result<Option<CheckOutcome>, Setback> {
+    async fn run(&self, slot: &Slot, check: &Checking) -> Result<Option<CheckOutcome>, WorkError> {
         let (checkouts, number, owner) = (&self.checkouts, slot.number, Owner::host(&self.checkouts.session));
         if slot.stage == SlotStage::Closed {
             checkouts.forget_setup_if_empty(slot)?;
@@ -83,7 +83,7 @@ impl Lanes {
             .check(Check { command: &check.command, place, mode, is_setup: false }, owner, &key)
             .await?;
         match !outcome.passed() && checkouts.executor.contents(number) == Contents::Nothing {
-            true => Err(Setback::Failed("it was deleted during a check".into())),
+            true => Err(WorkError::Failed("it was deleted during a check".into())),
             false => Ok(Some(outcome)),
         }
     }

@@ -21,7 +21,7 @@ mod sharing;
 mod words;
 
 pub use delivery::{AS_DATA, Courier, Errand, Opening, heed_limit, issue_task_id, quoted};
-pub use executor::{Contents, Executor, GitCall, Scope, Setback};
+pub use executor::{Contents, Executor, GitCall, Scope, WorkError};
 pub use exhibit::Exhibit;
 pub use jobs::{GIT_STEP, JobExecutor, perform_git_step};
 pub use queue::{Act, BranchAct, Queue};

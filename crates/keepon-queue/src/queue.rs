@@ -87,7 +87,7 @@ impl Queue {
     ) -> Result<Self, Halt> {
         let checkouts = match Checkouts::inspect(commands, executor, session, branch, hooks).await {
             Ok(checkouts) => Rc::new(checkouts),
-            Err(setback) => return Err(Error::Refused(setback.why()?).into()),
+            Err(error) => return Err(Error::Refused(error.why()?).into()),
         };
         let share = || Rc::clone(&checkouts);
         let (clones, lanes, branch) = (Clones::new(share()), Lanes::new(share()), Branch::new(share()));
@@ -136,7 +136,7 @@ impl Queue {
     pub async fn uncommitted(&self) -> Result<Vec<String>, Halt> {
         match self.checkouts.git(Scope::Nothing, Uncommitted).await {
             Ok(changed) => Ok(changed),
-            Err(setback) => Err(Error::Refused(setback.why()?).into()),
+            Err(error) => Err(Error::Refused(error.why()?).into()),
         }
     }
 
@@ -194,7 +194,7 @@ impl Queue {
             let Some(task) = slot.task.as_ref().map(|id| store.task(id)).transpose()? else { continue };
             // To commit in a clone that has been handed back would hide the markers of a conflict from the next hand-in.
             if task.commit.is_none() && store.queued(&task.id)?.is_none() && task.bases.len() < 2 {
-                self.clones.save(slot, &task, false).await.map(drop).or_else(|setback| setback.why().map(drop))?;
+                self.clones.save(slot, &task, false).await.map(drop).or_else(|error| error.why().map(drop))?;
             }
         }
         self.sharing.share(true).await.map(drop)

@@ -70,7 +70,7 @@ impl Sharing {
                 );
                 return Err(Halt::End(Ending::new(Exit::Blocked, why)));
             }
-            Err(setback) => return setback.why().map(Some),
+            Err(error) => return error.why().map(Some),
         };
         self.is_fetch_due.set(self.is_fetch_due.get() && !errands.fetch);
         self.wait.set(FIRST_WAIT);

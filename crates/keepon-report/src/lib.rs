@@ -2,9 +2,9 @@
 
 mod delivered;
 mod history;
+mod host_state;
 mod landed;
 mod machines;
-mod outcome;
 mod page;
 mod records;
 mod report;
@@ -16,9 +16,9 @@ mod waiting;
 
 pub use delivered::Delivered;
 pub use history::{Fault, FaultKind, Spend};
+pub use host_state::HostState;
 pub use landed::Landed;
 pub use machines::{Host, session_on_the_hub};
-pub use outcome::Outcome;
 pub use page::{Error, html};
 pub use report::{Failed, Firing, Open, Report};
 pub use waiting::Waiting;

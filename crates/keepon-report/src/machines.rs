@@ -4,13 +4,13 @@ use keepon_store::hub::{HostSummary, Membership};
 use keepon_store::{Db, Flags, Millis, Result, Session};
 use serde::Serialize;
 
-use crate::outcome::Outcome;
+use crate::host_state::HostState;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Host {
     pub machine: String,
     pub session: String,
-    pub status: Outcome,
+    pub status: HostState,
     pub reason: String,
     pub cost_usd: f64,
 }
@@ -18,9 +18,9 @@ pub struct Host {
 impl Host {
     pub(crate) fn of(hub: &Membership, host: &HostSummary) -> Self {
         let status = match &host.ending {
-            Some(ending) => Outcome::Ended(ending.exit),
-            None if hub.is_live(&host.session) => Outcome::Running,
-            None => Outcome::Killed,
+            Some(ending) => HostState::Ended(ending.exit),
+            None if hub.is_live(&host.session) => HostState::Running,
+            None => HostState::Killed,
         };
         let reason = host.ending.as_ref().map(|ending| ending.why.clone()).unwrap_or_default();
         Self { machine: host.machine.clone(), session: host.session.clone(), status, reason, cost_usd: host.cost }

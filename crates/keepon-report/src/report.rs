@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use crate::delivered::Delivered;
 use crate::history::{Fault, History, Spend};
+use crate::host_state::HostState;
 use crate::landed::{self, Landed};
 use crate::machines::Host;
-use crate::outcome::Outcome;
 use crate::records::Records;
 use crate::waiting::{self, Waiting};
 
@@ -21,7 +21,7 @@ pub struct Report {
     pub session: String,
     /// The start of the first prompt.
     pub title: String,
-    pub status: Outcome,
+    pub status: HostState,
     /// Why it ended, unless it is done.
     pub reason: String,
     pub started: jiff::Timestamp,
@@ -87,10 +87,10 @@ impl Report {
         let Records { session, history, tasks, hosts, machine, .. } = records;
         let (own, others): (Vec<_>, Vec<_>) = hosts.iter().partition(|host| host.session == session.id);
         let status = match &session.ending {
-            Some(ending) => Outcome::Ended(ending.exit),
-            None if machine.is_some() => own.first().map_or(Outcome::Killed, |host| host.status),
-            None if db.host_of(&session.id)?.is_some() => Outcome::Running,
-            None => Outcome::Killed,
+            Some(ending) => HostState::Ended(ending.exit),
+            None if machine.is_some() => own.first().map_or(HostState::Killed, |host| host.status),
+            None if db.host_of(&session.id)?.is_some() => HostState::Running,
+            None => HostState::Killed,
         };
         let (landed, dropped) = landed::read(db, records)?;
         Ok(Self {

@@ -8,7 +8,7 @@ use keepon_text::{duration, line};
 use serde_json::json;
 
 use self::sessions::{MARKUP, Play, big_board, retry, small_team, task};
-use crate::{Outcome, Report, html};
+use crate::{HostState, Report, html};
 
 fn gather(play: &Play) -> Report {
     Report::gather(&play.store, &play.id).unwrap()
@@ -82,11 +82,11 @@ fn the_outcome_follows_the_host() {
     let play = Play::new("Go", Vec::new());
     let outcome = || (gather(&play).status, gather(&play).waiting.len());
     let host = play.store.lock_session(&play.id).unwrap();
-    assert_eq!(outcome(), (Outcome::Running, 0));
+    assert_eq!(outcome(), (HostState::Running, 0));
     drop(host);
-    assert_eq!(outcome(), (Outcome::Killed, 1));
+    assert_eq!(outcome(), (HostState::Killed, 1));
     play.end(Exit::Done, "", "");
-    assert_eq!(outcome(), (Outcome::Ended(Exit::Done), 0));
+    assert_eq!(outcome(), (HostState::Ended(Exit::Done), 0));
     assert!(!html(&play.store, &play.id).unwrap().contains("NaN"));
 }
 

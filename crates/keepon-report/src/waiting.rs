@@ -6,7 +6,7 @@ use keepon_store::{Approval, ApprovalKind, Db, Exit, Result, Stage, Status, Task
 use keepon_text::count_as;
 use serde::Serialize;
 
-use crate::outcome::Outcome;
+use crate::host_state::HostState;
 use crate::records::Records;
 use crate::shell::argument;
 
@@ -17,7 +17,7 @@ pub struct Waiting {
     pub commands: Vec<String>,
 }
 
-pub(crate) fn list(db: &Db, records: &Records, status: Outcome) -> Result<Vec<Waiting>> {
+pub(crate) fn list(db: &Db, records: &Records, status: HostState) -> Result<Vec<Waiting>> {
     let (questions, queue) = (db.open_approvals(Some(&records.session.id))?, db.queue_of(&records.session.id)?);
     let (questions, resume) =
         ([questions, db.approvals_elsewhere(false)?].concat(), records.session.kind.way_on(&records.session.id));
@@ -25,7 +25,7 @@ pub(crate) fn list(db: &Db, records: &Records, status: Outcome) -> Result<Vec<Wa
     let then_resume = |what: String| Waiting { what: what + &place, commands: vec![resume.clone()] };
     let mut all: Vec<_> = questions.iter().map(question).chain(retries(records)).collect();
     // A running host moves its landing queue by itself, and the report shows that among the open tasks.
-    if status == Outcome::Running || records.hosts.iter().any(|host| host.status == Outcome::Running) {
+    if status == HostState::Running || records.hosts.iter().any(|host| host.status == HostState::Running) {
         return Ok(all);
     }
     let stuck =
@@ -34,9 +34,9 @@ pub(crate) fn list(db: &Db, records: &Records, status: Outcome) -> Result<Vec<Wa
     let is_asked_about =
         |task: &Task| queue.iter().any(|row| row.task == task.id && matches!(row.stage, Stage::Asking { .. }));
     all.extend(records.own_tasks(Status::InProgress).filter(|task| !is_asked_about(task)).filter_map(stuck));
-    if all.len() == others && status != Outcome::Ended(Exit::Done) {
+    if all.len() == others && status != HostState::Ended(Exit::Done) {
         all.push(then_resume(match status {
-            Outcome::Ended(Exit::Limit) => {
+            HostState::Ended(Exit::Limit) => {
                 "The session goes on once you add a higher --max-cost, --max-steps or --max-time".into()
             }
             _ => "The session can go on from its last step".into(),

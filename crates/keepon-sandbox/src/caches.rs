@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::system_paths::native_folders;
+
 pub fn temporary_folders(env: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
     // One below /tmp is covered already, and a command could swap it for a link to anywhere.
     let own = env("TMPDIR").map(PathBuf::from).filter(|folder| folder.is_absolute() && !folder.starts_with("/tmp"));
@@ -48,10 +50,7 @@ fn table(home: &Path, var: impl Fn(&str) -> Option<PathBuf>) -> Vec<Cache> {
     let within = |folder: PathBuf, names: &str| names.split(' ').map(|name| folder.join(name)).collect::<Vec<_>>();
     let (xdg_cache, xdg_data) =
         (or("XDG_CACHE_HOME", home.join(".cache")), or("XDG_DATA_HOME", home.join(".local/share")));
-    let (cache, data, yarn) = match cfg!(target_os = "macos") {
-        true => (home.join("Library/Caches"), home.join("Library"), "Yarn"),
-        false => (xdg_cache.clone(), xdg_data.clone(), "yarn"),
-    };
+    let (cache, data, yarn) = native_folders(home, &xdg_cache, &xdg_data);
     let cargo = or("CARGO_HOME", home.join(".cargo"));
     let npm = or("npm_config_cache", or("NPM_CONFIG_CACHE", home.join(".npm")));
     let go = var("GOPATH").and_then(|list| std::env::split_paths(&list).next()).unwrap_or(home.join("go")).join("pkg");

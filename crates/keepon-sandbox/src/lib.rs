@@ -15,6 +15,7 @@ mod search;
 mod seatbelt;
 mod secrets;
 mod support;
+pub mod system_paths;
 #[cfg(test)]
 mod tests;
 

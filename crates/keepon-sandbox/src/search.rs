@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::Pattern;
+use crate::system_paths::{IGNORES_CASE, is_the_kernels};
 
 /// Outside the workspace a pattern may span the disk, so only this many entries are looked at, the nearest first.
 const MOST_ENTRIES_OUTSIDE: usize = 50_000;
@@ -45,9 +46,7 @@ impl<'a> Search<'a> {
     fn new(top: &'a Path, globs: &'a [&'a str]) -> Result<Self, globset::Error> {
         let mut set = GlobSetBuilder::new();
         for glob in globs {
-            set.add(
-                GlobBuilder::new(glob).literal_separator(true).case_insensitive(cfg!(target_os = "macos")).build()?,
-            );
+            set.add(GlobBuilder::new(glob).literal_separator(true).case_insensitive(IGNORES_CASE).build()?);
         }
         let depth = |glob: &&str| if glob.contains("**") { usize::MAX } else { glob.split('/').count() };
         Ok(Self { top, globs, set: set.build()?, deepest: globs.iter().map(depth).max().unwrap_or(0) })
@@ -77,8 +76,6 @@ impl<'a> Search<'a> {
                 || (name == "target" && path.join("CACHEDIR.TAG").exists())
         };
         let is_named = || self.globs.iter().any(|glob| glob.split('/').any(|part| name == part));
-        entry.file_type().is_ok_and(|kind| kind.is_dir())
-            && !["/proc", "/sys", "/dev"].iter().any(|system| path == Path::new(system))
-            && (!is_built() || is_named())
+        entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_the_kernels(&path) && (!is_built() || is_named())
     }
 }

@@ -6,10 +6,6 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, variables};
 
-/// Where an organisation puts its files for Claude Code.
-pub const MANAGED_FOLDER: &str =
-    if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
-
 /// It has no `Debug`, since it holds keys.
 #[derive(Clone, Default)]
 pub struct Env(BTreeMap<OsString, OsString>);

@@ -28,9 +28,10 @@ mod vetting;
 
 pub use ambient::Ambient;
 pub use check::{check_agent_name, schema};
-pub use env::{Env, MANAGED_FOLDER};
+pub use env::Env;
 pub use error::Error;
 pub use hub::Hub;
+pub use keepon_sandbox::system_paths::MANAGED_FOLDER;
 pub use layer::{RuleKind, RuleText};
 pub use load::{Extras, Loaded, load, load_with, roster};
 pub use mode::Mode;

@@ -181,7 +181,7 @@ impl Tx<'_> {
         if new.kind == Kind::Teammate {
             self.log(&agent, &Event::AgentState { state: State::Idle, waiting_for: None })?;
         }
-        self.stir();
+        self.wake_hosts();
         Ok(agent)
     }
 
@@ -189,7 +189,7 @@ impl Tx<'_> {
     pub fn reinstate(&self, agent: AgentId, profile: &Profile) -> Result<()> {
         let sql = "UPDATE agents SET dismiss_at = NULL WHERE parent = ? AND dismiss_at IS NOT NULL RETURNING id";
         self.values(sql, [agent])?.into_iter().try_for_each(|subagent| self.wake(subagent))?;
-        self.stir();
+        self.wake_hosts();
         self.run(
             "UPDATE agents SET profile = ?, dismissed = 0, dismiss_at = NULL WHERE id = ?",
             (self.scrubbed(profile)?, agent),
@@ -224,7 +224,7 @@ impl Tx<'_> {
             (state, waiting_for, self.now, agent),
         )?;
         if changed > 0 {
-            self.stir();
+            self.wake_hosts();
             self.log(&self.agent(agent)?, &Event::AgentState { state, waiting_for: waiting_for.map(Into::into) })?;
         }
         Ok(())
@@ -246,7 +246,7 @@ impl Tx<'_> {
 
     /// Asks an agent to shut down, with its subagents. Mail that it has not read yet is kept, and no longer wakes it.
     pub fn request_dismissal(&self, agent: AgentId, deadline: Millis) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.quieten(agent)?;
         let sql = "UPDATE agents SET dismiss_at = coalesce(dismiss_at, ?) WHERE id = ?";
         self.family(agent)?.into_iter().try_for_each(|member| self.run(sql, (deadline, member)).map(drop))
@@ -255,7 +255,7 @@ impl Tx<'_> {
     /// Shuts an agent down until mail comes. `why` answers the calls that it leaves.
     pub fn dismiss(&self, agent: AgentId, why: &str) -> Result<()> {
         self.cut_turn(agent, why)?;
-        self.doom_jobs(agent, true)?;
+        self.request_stop_of_jobs(agent, true)?;
         // Mail that came since it was asked to go revives it at once.
         let dismissed = !self.has_waking_news(agent)?;
         self.run("UPDATE agents SET dismissed = ?, dismiss_at = NULL WHERE id = ?", (dismissed, agent))?;
@@ -269,7 +269,7 @@ impl Tx<'_> {
 
     /// Asks the host to cut the agent's turn short.
     pub fn interrupt(&self, agent: AgentId) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.run("UPDATE agents SET interrupted = 1 WHERE id = ?", [agent]).map(drop)
     }
 
@@ -298,7 +298,7 @@ impl Tx<'_> {
         for call in self.pending_calls(agent)? {
             self.release(call.id, &call.output.unwrap_or_else(|| Output::error(why)))?;
         }
-        self.doom_jobs(agent, false)
+        self.request_stop_of_jobs(agent, false)
     }
 
     /// Asks for a compaction before the agent's next request, or says that it has been done.

@@ -52,7 +52,7 @@ impl Store {
         }
         for path in fs::read_dir(self.folder().join("bells")).into_iter().flatten().flatten().map(|entry| entry.path())
         {
-            let cares = path.extension().is_some_and(|kind| kind == "view" || (kind == "host" && change.stirred));
+            let cares = path.extension().is_some_and(|kind| kind == "view" || (kind == "host" && change.wakes_hosts));
             if !cares || self.own_bell.borrow().as_ref() == Some(&path) {
                 continue;
             }

@@ -203,7 +203,7 @@ impl Tx<'_> {
     }
 
     pub(crate) fn touch_board(&self) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.set_project_fact("board_version", &(self.board_version()? + 1))
     }
 

@@ -201,7 +201,7 @@ impl Tx<'_> {
         let outcome = change(&mut delivery)?;
         let sql = "INSERT INTO deliveries VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET session = ?2, delivery = ?3";
         self.run(sql, (branch, &delivery.session, self.scrubbed(&delivery)?))?;
-        self.stir();
+        self.wake_hosts();
         Ok(outcome)
     }
 

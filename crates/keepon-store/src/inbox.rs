@@ -109,7 +109,7 @@ impl Tx<'_> {
     }
 
     fn file(&self, to: AgentId, news: &News, urgency: Urgency) -> Result<i64> {
-        self.stir();
+        self.wake_hosts();
         let values = (to, self.now, self.scrubbed(news)?, news.topic(), urgency);
         self.insert("INSERT INTO inbox (agent, time, news, topic, urgency) VALUES (?, ?, ?, ?, ?)", values)
     }

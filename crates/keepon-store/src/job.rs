@@ -32,12 +32,15 @@ pub struct Job {
     pub status: JobStatus,
     pub exit_code: Option<i32>,
     /// Its host is to stop it.
-    pub doomed: bool,
+    pub stop_requested: bool,
 }
 
 impl Job {
     /// Whether `run` waits for it.
     pub fn holds_the_run(&self) -> bool {
-        self.status == JobStatus::Running && self.name.is_some() && self.kind == JobKind::Command && !self.doomed
+        self.status == JobStatus::Running
+            && self.name.is_some()
+            && self.kind == JobKind::Command
+            && !self.stop_requested
     }
 }

@@ -53,7 +53,7 @@ fn read(row: &Row) -> rusqlite::Result<Job> {
         ended: row.get("ended")?,
         status: row.get("status")?,
         exit_code: row.get("exit_code")?,
-        doomed: row.get("doomed")?,
+        stop_requested: row.get("doomed")?,
     })
 }
 
@@ -166,7 +166,7 @@ impl Tx<'_> {
         let sql = "UPDATE sessions SET background_jobs = background_jobs + 1 WHERE id = ? RETURNING background_jobs";
         let name = format!("bg_{:04}", self.count(sql, [&job.session])?);
         self.run("UPDATE jobs SET name = ? WHERE id = ?", (&name, job.id))?;
-        self.stir();
+        self.wake_hosts();
         Ok(name)
     }
 
@@ -187,31 +187,32 @@ impl Tx<'_> {
             "UPDATE jobs SET status = ?, exit_code = ?, alive = ?, ended = ? WHERE id = ?",
             (status, exit_code, strays, self.now, id),
         )?;
-        if job.doomed {
-            self.stir();
+        if job.stop_requested {
+            self.wake_hosts();
         }
         let Some(task_id) = job.name else { return Ok(()) };
         let command = job.command.chars().take(200).collect();
         let news = News::TaskNotification { task_id, status, exit_code, command, summary: summary() };
         // The end of a job that keepon stopped in tidying up is worth no request.
-        if job.doomed { self.post_quietly(job.agent, &news) } else { self.post(job.agent, &news).map(drop) }
+        if job.stop_requested { self.post_quietly(job.agent, &news) } else { self.post(job.agent, &news).map(drop) }
     }
 
     /// The children that an ended job left have been stopped.
-    pub fn bury_job(&self, id: i64) -> Result<()> {
+    pub fn mark_job_gone(&self, id: i64) -> Result<()> {
         self.run("UPDATE jobs SET alive = 0 WHERE id = ? AND status <> 'running'", [id]).map(drop)
     }
 
-    pub fn doom_job(&self, id: i64) -> Result<()> {
-        self.stir();
+    /// Has its host stop it. A git step is left to end by itself.
+    pub fn request_stop(&self, id: i64) -> Result<()> {
+        self.wake_hosts();
         self.run("UPDATE jobs SET doomed = 1 WHERE id = ? AND kind <> 'git'", [id]).map(drop)
     }
 
     /// Has the agent's foreground jobs stopped, or `all` that it started.
-    pub fn doom_jobs(&self, agent: AgentId, all: bool) -> Result<()> {
+    pub fn request_stop_of_jobs(&self, agent: AgentId, all: bool) -> Result<()> {
         let jobs = self.live_jobs_of(&self.agent(agent)?)?;
         let chosen = jobs.iter().filter(|job| all || (job.name.is_none() && job.status == JobStatus::Running));
-        chosen.into_iter().try_for_each(|job| self.doom_job(job.id))
+        chosen.into_iter().try_for_each(|job| self.request_stop(job.id))
     }
 
     /// Forgets a job whose folder has been removed.

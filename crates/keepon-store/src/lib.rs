@@ -62,7 +62,7 @@ pub use news::{News, message_id};
 pub use queue::{Cause, Proof, Queued, Refusal, Stacking, Stage};
 pub use reviews::{Judgement, Reverted, Review};
 pub use schedules::{LastAnswer, NewSchedule, Schedule};
-pub use sessions::{Flags, Harvest, Meter, OnAsk, PullRequests, Session, SessionKind};
+pub use sessions::{Flags, Meter, OnAsk, PullRequests, Results, Session, SessionKind};
 pub use slots::{Checking, Slot, SlotKind, SlotStage};
 pub use store::{Change, Db, Store, Tx};
 pub use transcript::{Entry, EntryKind};

@@ -189,7 +189,7 @@ impl Tx<'_> {
                 }
                 News::TaskNotification { task_id, .. } => {
                     let job = self.job_named(&agent.session, task_id)?;
-                    job.kind == JobKind::Command && !job.doomed && job.started >= request.sent
+                    job.kind == JobKind::Command && !job.stop_requested && job.started >= request.sent
                 }
                 _ => false,
             };

@@ -242,7 +242,7 @@ impl Tx<'_> {
     }
 
     pub fn set_stacking(&self, task: &str, stacking: Option<&Stacking>) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.run("UPDATE queue SET stacking = ? WHERE task = ?", (stacking.map(Json), task)).map(drop)
     }
 
@@ -303,7 +303,7 @@ impl Tx<'_> {
 
     pub fn set_tip(&self, branch: &str, tip: &Commit) -> Result<()> {
         if self.tip(branch)?.as_ref() != Some(tip) {
-            self.stir();
+            self.wake_hosts();
             self.run("REPLACE INTO tips VALUES (?, ?)", (branch, Json(tip)))?;
         }
         Ok(())

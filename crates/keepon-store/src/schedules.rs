@@ -192,7 +192,7 @@ impl Tx<'_> {
         let Schedule { id, session, agent, cron, prompt, recurring, timezone, .. } = &schedule;
         let values = (id, session, agent, cron, prompt, recurring, timezone, next);
         self.run("INSERT INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", values)?;
-        self.stir();
+        self.wake_hosts();
         Ok(schedule)
     }
 
@@ -235,7 +235,7 @@ impl Tx<'_> {
         if self.run("DELETE FROM schedules WHERE id = ?", [id])? == 0 && waiting.is_empty() {
             return self.no_such_schedule(id);
         }
-        self.stir();
+        self.wake_hosts();
         Ok(())
     }
 
@@ -258,7 +258,7 @@ impl Tx<'_> {
             Some(next) => self.run("UPDATE schedules SET next = ? WHERE id = ?", (next, id))?,
             None => self.run("DELETE FROM schedules WHERE id = ?", [id])?,
         };
-        self.stir();
+        self.wake_hosts();
         if let Some(mut waiting) = self.unread_about(&format!("schedule {id}"))?.filter(|letter| letter.agent == to)
             && let News::ScheduledPrompt { missed: before, .. } = &mut waiting.news
         {
@@ -281,7 +281,7 @@ impl Tx<'_> {
             let now = self.now_for(schedule.session.is_none())?;
             if cron.next_after(now + CLOCK_CORRECTION).is_some_and(|next| next < schedule.next) {
                 self.run("UPDATE schedules SET next = ? WHERE id = ?", (cron.next_after(now), &schedule.id))?;
-                self.stir();
+                self.wake_hosts();
             }
         }
         Ok(())
@@ -289,7 +289,7 @@ impl Tx<'_> {
 
     /// A recurring schedule keeps its regular times, since firing counts from the clock.
     pub fn make_due(&self, id: &str) -> Result<Schedule> {
-        self.stir();
+        self.wake_hosts();
         let now = self.now_for(self.schedule_named(id)?.session.is_none())?;
         self.run("UPDATE schedules SET next = min(next, ?) WHERE id = ?", (now, id))?;
         self.schedule_named(id)

@@ -136,7 +136,7 @@ fn next_midnight(now: Millis) -> Option<Millis> {
 
 /// What a session has to show when its host ends.
 #[derive(Clone, Debug, Default)]
-pub struct Harvest {
+pub struct Results {
     /// The lead's last word.
     pub text: String,
     /// The files that it has changed, from the top of the project.
@@ -145,7 +145,7 @@ pub struct Harvest {
     pub output: Option<Value>,
 }
 
-impl From<&str> for Harvest {
+impl From<&str> for Results {
     fn from(text: &str) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
@@ -242,7 +242,7 @@ impl Tx<'_> {
              opened = (SELECT max(opened) + 1 FROM sessions) WHERE id = ?",
             (self.now, folder.to_string_lossy(), Json(Meter { read_at: self.now, ..session.meter }), Json(failed), id),
         )?;
-        self.stir();
+        self.wake_hosts();
         Ok(())
     }
 
@@ -255,13 +255,13 @@ impl Tx<'_> {
         {
             self.run("DELETE FROM prompts WHERE agent IN (SELECT id FROM agents WHERE session = ?)", [id])?;
         }
-        self.stir();
+        self.wake_hosts();
         self.run("UPDATE sessions SET flags = ? WHERE id = ?", (self.scrubbed(flags)?, id)).map(drop)
     }
 
     /// Asks the session's host to end.
     pub fn halt(&self, id: &str, ending: &Ending) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.run("UPDATE sessions SET halt = ? WHERE id = ?", (self.scrubbed(ending)?, id)).map(drop)
     }
 
@@ -297,8 +297,8 @@ impl Tx<'_> {
     }
 
     /// The host ends.
-    pub fn close_session(&self, id: &str, ending: &Ending, harvest: impl Into<Harvest>) -> Result<()> {
-        let (session, Harvest { text, files, output }) = (self.read_meter(id)?, harvest.into());
+    pub fn close_session(&self, id: &str, ending: &Ending, results: impl Into<Results>) -> Result<()> {
+        let (session, Results { text, files, output }) = (self.read_meter(id)?, results.into());
         self.run("UPDATE sessions SET halt = NULL, ending = ? WHERE id = ?", (self.scrubbed(ending)?, id))?;
         let result = Event::Result {
             status: ending.exit,

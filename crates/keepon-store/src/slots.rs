@@ -163,7 +163,7 @@ impl Tx<'_> {
 
     /// Says whose work the slot holds.
     pub fn set_slot_task(&self, number: u32, task: Option<&str>) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.run("UPDATE slots SET task = ? WHERE number = ?", (task, number)).map(drop)
     }
 

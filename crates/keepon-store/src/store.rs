@@ -50,7 +50,7 @@ pub struct Tx<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Change {
     /// A host may have something new to do.
-    pub stirred: bool,
+    pub wakes_hosts: bool,
     /// The event log has grown.
     pub logged: bool,
 }
@@ -244,8 +244,8 @@ impl Tx<'_> {
         self.run("INSERT OR REPLACE INTO project VALUES (?, ?)", (key, Json(value))).map(drop)
     }
 
-    pub(crate) fn stir(&self) {
-        self.change.update(|change| Change { stirred: true, ..change });
+    pub(crate) fn wake_hosts(&self) {
+        self.change.update(|change| Change { wakes_hosts: true, ..change });
     }
 
     pub(crate) fn mark_logged(&self) {

@@ -38,14 +38,14 @@ impl Tx<'_> {
     }
 
     pub(crate) fn keep_verdict(&self, key: CheckKey, verdict: &CheckVerdict) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         let values = (key.tree, self.scrub(key.command.into()), key.setup, self.now, self.scrubbed(verdict)?);
         self.run("REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", values).map(drop)
     }
 
     /// The person may have mended what no tree shows.
     pub fn forget_failed_checks(&self) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.run("DELETE FROM verdicts WHERE verdict ->> 'type' = 'failed'", []).map(drop)
     }
 

@@ -45,7 +45,7 @@ pub fn enforce_task_cost(team: &Team, agent: &Agent) -> Result<()> {
         tx.give_up(&task.id, Status::Failed, teammate.as_ref(), Some(&why))?;
         if let Some(teammate) = teammate {
             tx.cut_turn(teammate.id, &format!("Interrupted: task {} has failed.", task.id))?;
-            tx.doom_jobs(teammate.id, true)?;
+            tx.request_stop_of_jobs(teammate.id, true)?;
             tx.post_quietly(teammate.id, &News::TaskWithdrawn { id: task.id, text: why.clone() })?;
         }
         if agent.kind == Kind::Reviewer { end_review(tx, agent, &why) } else { Ok(()) }

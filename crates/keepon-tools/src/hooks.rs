@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use futures_util::future::try_join_all;
 use keepon_commands::{Commands, Workplace};
-use keepon_hooks::{Context, Event, Hook, Hooks, Outcome, Ran, fill, judge};
+use keepon_hooks::{Context, Event, Hook, Hooks, Ran, Ruling, fill, judge};
 use keepon_jobs::{End, Spec};
 use keepon_model::Block;
 use keepon_store::{Agent, Entry, EntryKind, Halt, JobKind, NewJob};
@@ -42,7 +42,7 @@ impl HookRunner {
         self.hooks.has(event)
     }
 
-    pub async fn run(&self, run: HookRun<'_>, payload: impl FnOnce(&Context) -> Value) -> Result<Outcome, Halt> {
+    pub async fn run(&self, run: HookRun<'_>, payload: impl FnOnce(&Context) -> Value) -> Result<Ruling, Halt> {
         self.run_these(self.hooks.matching(run.event, run.subject, &run.agent.profile.role), run, payload).await
     }
 
@@ -51,9 +51,9 @@ impl HookRunner {
         hooks: Vec<Hook>,
         run: HookRun<'_>,
         payload: impl FnOnce(&Context) -> Value,
-    ) -> Result<Outcome, Halt> {
+    ) -> Result<Ruling, Halt> {
         if hooks.is_empty() {
-            return Ok(Outcome::default());
+            return Ok(Ruling::default());
         }
         let place = self.commands.workplace(run.agent)?;
         let context = Context {

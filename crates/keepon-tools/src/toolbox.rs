@@ -5,7 +5,7 @@ use std::rc::Rc;
 use keepon_agent::{Answer, Invocation, Tool, ToolError};
 use keepon_commands::{Workplace, off_thread};
 use keepon_guard::DeferringDisk;
-use keepon_hooks::{Call, Event, Outcome};
+use keepon_hooks::{Call, Event, Ruling};
 use keepon_model::ToolSpec;
 use keepon_names::{claude_tool, equivalent, own_input, understand};
 use keepon_store::{Agent, Flags, Halt, Kind, Output, Trouble, Tx, refuse};
@@ -128,10 +128,10 @@ impl Toolbox {
             refuse!("Not run: {words}");
         }
         Box::pin(self.permissions.authorship.look(call)).await?;
-        let before: Outcome = match call.pending.noted("before")? {
+        let before: Ruling = match call.pending.noted("before")? {
             Some(outcome) => outcome,
             None if self.hooks.has(Event::PreToolUse) => return self.before(call, &place).await,
-            None => Outcome::default(),
+            None => Ruling::default(),
         };
         let mut disk = DeferringDisk::default();
         let admission = loop {
@@ -203,7 +203,7 @@ impl Toolbox {
         call: Invocation<'_>,
         place: &Workplace,
         output: &str,
-    ) -> Result<Outcome, Halt> {
+    ) -> Result<Ruling, Halt> {
         let name = call.pending.call.name.as_str();
         let theirs = claude_tool(name, call.input, &place.cwd).0;
         let run = HookRun { event, agent: call.agent, key: &call.job_key(), subject: &[&theirs, name] };
@@ -237,7 +237,7 @@ fn read_arguments(call: Invocation<'_>, tool: &dyn Tool) -> Result<Option<Value>
 }
 
 /// Gives the model the hooks' further words, and ends its turn if one says to stop.
-fn pass_on(tx: &Tx, agent: &Agent, outcome: &Outcome) -> keepon_store::Result<()> {
+fn pass_on(tx: &Tx, agent: &Agent, outcome: &Ruling) -> keepon_store::Result<()> {
     for text in &outcome.context {
         tx.post_quietly(agent.id, &keepon_store::News::notice(text))?;
     }

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use keepon_undo::{History, Turn};
 
-type Outcome<T> = Result<T, Box<dyn Error>>;
+type Fallible<T> = Result<T, Box<dyn Error>>;
 
 const FILES: usize = 50_000;
 const ROUNDS: usize = 15;
 
-fn main() -> Outcome<()> {
+fn main() -> Fallible<()> {
     let scratch = tempfile::tempdir()?;
     let project = scratch.path().canonicalize()?.join("project");
     let file = |number: usize| project.join(format!("package-{}/module-{}/{number}.rs", number / 1000, number / 20));
@@ -26,7 +26,7 @@ fn main() -> Outcome<()> {
         git(&project, args)?;
     }
     let history = History::new(scratch.path(), &project, Some(&project.join(".git")), Vec::new());
-    let snapshot = |id| -> Outcome<Duration> {
+    let snapshot = |id| -> Fallible<Duration> {
         let began = Instant::now();
         let recording = history.record(Turn { session: "bench".into(), id, title: String::new() })?;
         let took = began.elapsed();
@@ -47,7 +47,7 @@ fn main() -> Outcome<()> {
     Ok(())
 }
 
-fn git(project: &Path, args: &[&str]) -> Outcome<Duration> {
+fn git(project: &Path, args: &[&str]) -> Fallible<Duration> {
     let settings = ["-c", "user.name=Bench", "-c", "user.email=bench@localhost", "-c", "maintenance.auto=false"];
     let began = Instant::now();
     let ran = Command::new("git").args(settings).args(args).current_dir(project).output()?;

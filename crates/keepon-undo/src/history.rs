@@ -9,10 +9,10 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result, at};
 use crate::journal::{Journal, Open, Spared, Stretch, Turn};
-use crate::outcome::Outcome;
 use crate::repository::Repository;
 use crate::restore::restore;
 use crate::snapshot::Snapshots;
+use crate::undone::Undone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -129,7 +129,7 @@ impl History {
     }
 
     /// Takes back the last turn that changed files, or makes the last one taken back again.
-    pub fn go(&self, direction: Direction) -> Result<Outcome> {
+    pub fn go(&self, direction: Direction) -> Result<Undone> {
         let (_lock, mut journal) = self.lock()?;
         if !journal.open.is_empty() {
             return Err(Error::Busy);
@@ -138,7 +138,7 @@ impl History {
             Direction::Undo => journal.done.pop().ok_or(Error::NothingToUndo)?,
             Direction::Redo => journal.undone.pop().ok_or(Error::NothingToRedo)?,
         };
-        let mut outcome = Outcome { turn: turn.clone(), restored: Default::default(), left: Default::default() };
+        let mut outcome = Undone { turn: turn.clone(), restored: Default::default(), left: Default::default() };
         let mut step = |ends, stretch: &Stretch| restore(self.snapshots(), ends, &stretch.spared, &mut outcome);
         match direction {
             Direction::Undo => stretches.iter().rev().try_for_each(|one| step((&one.after, &one.before), one))?,

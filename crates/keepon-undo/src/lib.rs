@@ -6,15 +6,15 @@ mod error;
 mod git;
 mod history;
 mod journal;
-mod outcome;
 mod repository;
 mod restore;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod undone;
 
 pub use error::Error;
 pub use history::{Direction, History, Recording};
 pub use journal::Turn;
-pub use outcome::{Outcome, Reason};
 pub use snapshot::MAX_FILE_MIB;
+pub use undone::{Reason, Undone};

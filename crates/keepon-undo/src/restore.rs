@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, at};
 use crate::git;
 use crate::journal::Spared;
-use crate::outcome::{Outcome, Reason};
 use crate::snapshot::{Blob, Snapshot, Snapshots, obstacle};
+use crate::undone::{Reason, Undone};
 
 const LINK: u32 = 0o120000;
 const PROGRAM: u32 = 0o100755;
@@ -22,7 +22,7 @@ pub fn restore(
     snapshots: Snapshots,
     (from, to): (&Snapshot, &Snapshot),
     spared: &BTreeMap<String, Spared>,
-    outcome: &mut Outcome,
+    outcome: &mut Undone,
 ) -> Result<()> {
     let now = snapshots.take()?;
     let (touched, unlike) = (snapshots.difference(from, &now)?, snapshots.difference(&now, to)?);
@@ -59,7 +59,7 @@ fn name(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-fn leave(changes: &mut Changes, outcome: &mut Outcome, reason: impl Fn(&Path, &Option<Blob>) -> Option<Reason>) {
+fn leave(changes: &mut Changes, outcome: &mut Undone, reason: impl Fn(&Path, &Option<Blob>) -> Option<Reason>) {
     changes.retain(|path, blob| reason(path, blob).map(|reason| outcome.left.insert(name(path), reason)).is_none());
 }
 
@@ -70,7 +70,7 @@ fn ignored(snapshots: Snapshots, changes: &Changes) -> Result<BTreeSet<PathBuf>>
     Ok(matched.into_iter().filter(|path| !forced.contains(path)).collect())
 }
 
-fn apply(snapshots: Snapshots, changes: &Changes, outcome: &mut Outcome) -> Result<()> {
+fn apply(snapshots: Snapshots, changes: &Changes, outcome: &mut Undone) -> Result<()> {
     let (folder, store) = (snapshots.repository.folder, snapshots.store);
     // Fetched before anything is touched, so that a damaged store changes nothing.
     let wanted: Vec<_> = changes.iter().filter_map(|(path, blob)| Some((path, blob.as_ref()?))).collect();

@@ -53,7 +53,7 @@ impl View {
             }
             Action::Interrupt(agent) | Action::Stop(Target::Agent(agent)) => self.interrupt(agent)?,
             Action::Stop(Target::Job(job)) if self.store.job(job)?.ended.is_none() => {
-                self.store.write(|tx| tx.doom_job(job))?;
+                self.store.write(|tx| tx.request_stop(job))?;
             }
             Action::Stop(_) => {}
             Action::CancelShell => self.running.iter_mut().for_each(|running| running.shell.cancel()),

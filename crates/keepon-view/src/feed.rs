@@ -48,7 +48,7 @@ pub enum Entry {
     Call {
         name: String,
         input: Value,
-        outcome: Option<Outcome>,
+        outcome: Option<CallResult>,
     },
     /// What reached the agent in a tag.
     News {
@@ -70,7 +70,7 @@ pub enum Entry {
     Retry(String),
 }
 
-pub struct Outcome {
+pub struct CallResult {
     pub text: String,
     pub is_error: bool,
     pub diff: Option<String>,
@@ -127,7 +127,7 @@ impl Feed {
                 let index = self.push(Entry::Call { name, input, outcome: None });
                 self.running.insert(id, index);
             }
-            Event::ToolResult { id, text, is_error, diff, .. } => self.answer(&id, Outcome { text, is_error, diff }),
+            Event::ToolResult { id, text, is_error, diff, .. } => self.answer(&id, CallResult { text, is_error, diff }),
             Event::Event { kind, text, .. } if kind == "prompt" => drop(self.push(Entry::Prompt(slash::typed(text)))),
             Event::Event { kind, text, news } => match heard(kind, text, news) {
                 Entry::News { body, quiet: true, .. } if self.echoes > 0 && body.starts_with(NOTICE_START) => {
@@ -156,7 +156,7 @@ impl Feed {
         }
     }
 
-    fn answer(&mut self, id: &str, result: Outcome) {
+    fn answer(&mut self, id: &str, result: CallResult) {
         let Some(item) = self.running.remove(id).and_then(|index| self.change(index)) else { return };
         let Entry::Call { name, input, outcome } = &mut item.entry else { return };
         let list = (name == "todo_write" && !result.is_error).then(|| todos(input));

@@ -202,7 +202,7 @@ fn job(job: Job, now: Millis) -> Record {
         JobStatus::Killed | JobStatus::Interrupted => ("·", FAINT),
     };
     let status = match (job.status, job.exit_code) {
-        (JobStatus::Running, _) if job.doomed => "stopping".into(),
+        (JobStatus::Running, _) if job.stop_requested => "stopping".into(),
         (JobStatus::Failed, Some(code)) => format!("exit {code}"),
         (status, _) => status.to_string(),
     };

@@ -12,17 +12,17 @@ use std::time::{Duration, Instant};
 use keepon_script::{Options, Reply, Server};
 use serde_json::json;
 
-type Outcome<T> = Result<T, Box<dyn Error>>;
+type Fallible<T> = Result<T, Box<dyn Error>>;
 
 const BLOCK: usize = 1000;
 const COMPACT_AT: u64 = 50_000;
 
-fn main() -> Outcome<()> {
+fn main() -> Fallible<()> {
     session(5000)?;
     session(200)
 }
 
-fn session(steps: usize) -> Outcome<()> {
+fn session(steps: usize) -> Fallible<()> {
     let home = tempfile::tempdir()?;
     let (_server, arrivals) = serve(home.path(), steps)?;
     let mut host = keepon(home.path()).args(["run", "Do the work."]).spawn()?;
@@ -48,12 +48,12 @@ fn session(steps: usize) -> Outcome<()> {
         keepon(home.path()).args(["run", "--continue", "And again."]).status()?;
         Ok(arrivals.try_iter().next().ok_or("the resumed run made no request")?.0 - began)
     });
-    println!("resume after {steps} steps: {:.1} ms to the first request", median_ms(resumes.collect::<Outcome<_>>()?));
+    println!("resume after {steps} steps: {:.1} ms to the first request", median_ms(resumes.collect::<Fallible<_>>()?));
     Ok(())
 }
 
 /// A model that runs `steps` commands of about 1 KiB of output each, and reports when each request has been read.
-fn serve(home: &Path, steps: usize) -> Outcome<(Server, Receiver<(Instant, bool)>)> {
+fn serve(home: &Path, steps: usize) -> Fallible<(Server, Receiver<(Instant, bool)>)> {
     let ((arrived, arrivals), done) = (mpsc::channel(), AtomicUsize::new(0));
     let server = Server::start_with(Options { forget: true, ..Options::default() }, move |request| {
         let _ = arrived.send((Instant::now(), request.is_compaction()));
@@ -87,7 +87,7 @@ fn median_ms(mut times: Vec<Duration>) -> f64 {
     times.get(times.len() / 2).map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
 }
 
-fn peak_mib(pid: u32) -> Outcome<f64> {
+fn peak_mib(pid: u32) -> Fallible<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let kib =
         status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()).ok_or("no VmHWM")?;

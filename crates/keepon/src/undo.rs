@@ -2,7 +2,7 @@
 
 use keepon_host::Place;
 use keepon_store::News;
-use keepon_undo::{Direction, Outcome};
+use keepon_undo::{Direction, Undone};
 
 use crate::cli::Format;
 use crate::failure::Failure;
@@ -14,7 +14,7 @@ pub fn run(place: &Place, redo: bool, format: Format) -> Result<(), Failure> {
 }
 
 /// Tells the lead of the turn, the newest one and those at work. Returns the words for the person too.
-pub fn take_back(place: &Place, redo: bool) -> Result<(Outcome, String), Failure> {
+pub fn take_back(place: &Place, redo: bool) -> Result<(Undone, String), Failure> {
     let store = place.store()?;
     let outcome = place.history()?.go(if redo { Direction::Redo } else { Direction::Undo }).map_err(Failure::failed)?;
     let verb = if redo { "Brought back" } else { "Took back" };

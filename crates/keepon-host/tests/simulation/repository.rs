@@ -13,7 +13,7 @@ use fastrand::Rng;
 use keepon_commands::{Check, CheckOutcome};
 use keepon_git::step::*;
 use keepon_jobs::End;
-use keepon_queue::{Contents, Executor, GitCall, Scope, Setback};
+use keepon_queue::{Contents, Executor, GitCall, Scope, WorkError};
 use keepon_review::{Findings, Hold, HoldKind};
 use keepon_store::{Halt, Owner};
 use serde_json::{Value, json};
@@ -207,32 +207,32 @@ impl Repository {
         shared.into_iter().chain([(task.into(), content.into())]).collect()
     }
 
-    fn perform(&self, slot: u32, step: Step) -> Result<Value, Setback> {
+    fn perform(&self, slot: u32, step: GitStep) -> Result<Value, WorkError> {
         let state = &mut *self.state.borrow_mut();
         let tip = state.tip.clone();
         Ok(match step {
-            Step::Inspect(_) => {
+            GitStep::Inspect(_) => {
                 let (settings, supplies, stamp, lacking) = Default::default();
                 json!(Inspected { settings, tip: state.named(&tip), supplies, stamp, lacking })
             }
-            Step::Uncommitted(_) => json!([]),
-            Step::Pin(Pin { task, branch, .. }) => {
+            GitStep::Uncommitted(_) => json!([]),
+            GitStep::Pin(Pin { task, branch, .. }) => {
                 json!(Pinned {
                     tip: state.named(&tip),
                     work: branch.and(state.branches.get(&task).cloned()),
                     bases: vec![]
                 })
             }
-            Step::Unpin(_) | Step::Patch(_) => json!(null),
-            Step::Open(_) | Step::Show(_) if u64::from(slot) == self.seed % 16 => {
+            GitStep::Unpin(_) | GitStep::Patch(_) => json!(null),
+            GitStep::Open(_) | GitStep::Show(_) if u64::from(slot) == self.seed % 16 => {
                 state.history.seen.insert("a broken checkout");
-                return Err(Setback::Failed("this checkout is broken".into()));
+                return Err(WorkError::Failed("this checkout is broken".into()));
             }
-            Step::Open(Open { start: commit, .. }) | Step::Show(Show { commit, .. }) => {
+            GitStep::Open(Open { start: commit, .. }) | GitStep::Show(Show { commit, .. }) => {
                 state.slots.insert(slot, (commit.clone(), state.files(&commit)));
                 json!(Furnished::default())
             }
-            Step::Pack(Pack { task, bases, .. }) => {
+            GitStep::Pack(Pack { task, bases, .. }) => {
                 let (parent, mut files) = state.slots[&slot].clone();
                 files.extend(self.edits(&task, state.mended.get(&task).copied().unwrap_or(0)));
                 let head = state.commit(files, Some(&parent), None);
@@ -248,14 +248,14 @@ impl Repository {
                     left_out: vec![]
                 }))
             }
-            Step::Receive(Receive { task, parcel, .. }) => {
+            GitStep::Receive(Receive { task, parcel, .. }) => {
                 state.branches.insert(task.clone(), parcel.work.head.id);
                 let holds =
                     Vec::from_iter((task == PROTECTED).then(|| Hold { kind: HoldKind::Protected, path: task.clone() }));
                 let findings = Findings { digest: parcel.work.head.tree, holds, ..Findings::default() };
                 json!(Received { branch: Some(keepon_git::task_branch(&task)), findings: Some(findings) })
             }
-            Step::MergeTip(MergeTip { task, tip, base, .. }) => {
+            GitStep::MergeTip(MergeTip { task, tip, base, .. }) => {
                 let (files, conflicts) =
                     state.merge(&Work { base, head: state.named(&state.branches[&task]) }, &tip.id);
                 state.history.seen.insert(if conflicts.is_empty() { "a failed check" } else { "a conflict" });
@@ -263,7 +263,7 @@ impl Repository {
                 *state.mended.entry(task).or_default() += 1;
                 json!(Merged { conflicts, ..Merged::default() })
             }
-            Step::Stack(Stack { work, onto, message, .. }) => {
+            GitStep::Stack(Stack { work, onto, message, .. }) => {
                 let onto = onto.map_or(tip, |onto| onto.id);
                 let stacked = match state.merge(&work, &onto) {
                     (_, files) if !files.is_empty() => Stacked::Conflict { files, tasks: vec![] },
@@ -274,11 +274,13 @@ impl Repository {
                 };
                 state.at_tip(stacked)
             }
-            Step::Land(land) => {
+            GitStep::Land(land) => {
                 let landed = state.land(&land);
                 state.at_tip(landed)
             }
-            Step::Look(Look(works)) => state.at_tip(works.iter().map(|work| state.obstacle(work)).collect::<Vec<_>>()),
+            GitStep::Look(Look(works)) => {
+                state.at_tip(works.iter().map(|work| state.obstacle(work)).collect::<Vec<_>>())
+            }
             other => panic!("nothing here calls for {other:?}"),
         })
     }
@@ -301,7 +303,7 @@ impl Drop for Run<'_> {
 #[async_trait::async_trait(?Send)]
 impl Executor for Repository {
     /// A kill in the first wait forestalls the step, and one in the second hides its answer.
-    async fn git(&self, GitCall { scope, step, .. }: GitCall<'_>) -> Result<Value, Setback> {
+    async fn git(&self, GitCall { scope, step, .. }: GitCall<'_>) -> Result<Value, WorkError> {
         self.take_time(&[0, 5, 400]).await;
         let answer = self.perform(if let Scope::Slot(number) = scope { number } else { 0 }, step);
         self.take_time(&[0, 5, 400]).await;

@@ -26,7 +26,7 @@ impl Opening<'_> {
         let call = GitCall { session: self.session, repo: &repo, scope: Scope::Nothing, step: request.into() };
         match self.executor.git(call).await {
             Ok(answer) => serde_json::from_value(answer).map_err(Halt::failed),
-            Err(setback) => Err(Error::Refused(setback.why()?).into()),
+            Err(error) => Err(Error::Refused(error.why()?).into()),
         }
     }
 

@@ -45,7 +45,7 @@ impl Remote<'_> {
     pub async fn fetch(&self) -> Result<(), Halt> {
         let fetched = match self.checkouts.git(Scope::Remote, fetch_of(self.name(), &[self.branch])).await {
             Ok(fetched) => fetched,
-            Err(setback) => Fetched::Away { why: setback.why()? },
+            Err(error) => Fetched::Away { why: error.why()? },
         };
         self.record(|tx, delivery| match fetched {
             Fetched::Refs(mut refs) => {
@@ -67,8 +67,8 @@ impl Remote<'_> {
         let step = TakeIn { theirs: theirs.clone(), shared, checked, scratch: checkouts.commands.folders.data.clone() };
         let AtTip { tip, answer } = match checkouts.git_on(self.branch, Scope::Branch, step).await {
             Ok(outcome) => outcome,
-            Err(setback) => {
-                let why = setback.why()?;
+            Err(error) => {
+                let why = error.why()?;
                 return self.record(|tx, delivery| self.start_over(tx, delivery, &why));
             }
         };
@@ -92,7 +92,7 @@ impl Remote<'_> {
         let step = Push { remote: self.name().into(), commit: commit.into(), to: full_ref(self.branch) };
         let pushed = match self.checkouts.git(Scope::Remote, step).await {
             Ok(pushed) => pushed,
-            Err(setback) => Pushed::Away { why: setback.why()? },
+            Err(error) => Pushed::Away { why: error.why()? },
         };
         self.record(|tx, delivery| match pushed {
             Pushed::Yes => {

@@ -7,7 +7,7 @@ use keepon_store::{Agent, Db, Delivery, Destination, News, PullRequests, Result,
 
 use super::remote::{fetch_of, full_ref, mirror};
 use crate::checkouts::Checkouts;
-use crate::executor::{Scope, Setback};
+use crate::executor::{Scope, WorkError};
 
 /// A task does not wait longer than this for the newest commit to start from.
 const FETCH_PATIENCE: Duration = Duration::from_secs(15);
@@ -76,7 +76,7 @@ fn new_branch(checkouts: &Checkouts, tx: &Tx, task: &str) -> Result<String> {
 }
 
 /// Makes sure that the branch which the task lands on is there.
-pub(crate) async fn cut(checkouts: &Checkouts, scope: Scope, task: &str) -> Result<(), Setback> {
+pub(crate) async fn cut(checkouts: &Checkouts, scope: Scope, task: &str) -> Result<(), WorkError> {
     let (store, branch) = (&checkouts.store, checkouts.branch_for(&checkouts.store, task)?);
     let delivery = store.delivery(&branch)?.filter(|_| branch != checkouts.branch());
     let Some(Delivery { base: Some(base), mut shared, .. }) = delivery else { return Ok(()) };

@@ -23,14 +23,14 @@ pub(super) struct Transcript {
     pub role: String,
     pub cost: f64,
     pub steps: usize,
-    pub head: Vec<Step>,
+    pub head: Vec<ShownBlock>,
     pub left_out: usize,
-    pub tail: Vec<Step>,
+    pub tail: Vec<ShownBlock>,
     /// The command that prints all of it.
     pub command: String,
 }
 
-pub(super) struct Step {
+pub(super) struct ShownBlock {
     /// Who or what speaks. Also its class in the style sheet.
     pub kind: &'static str,
     /// The line that it is folded to, if it is.
@@ -65,7 +65,7 @@ fn read(db: &Db, agent: &Agent, bytes: usize) -> Result<Transcript> {
     })
 }
 
-fn fill(steps: &mut impl Iterator<Item = Step>, mut bytes: usize) -> Vec<Step> {
+fn fill(steps: &mut impl Iterator<Item = ShownBlock>, mut bytes: usize) -> Vec<ShownBlock> {
     let mut taken = Vec::new();
     while bytes > 0
         && let Some(step) = steps.next()
@@ -76,9 +76,9 @@ fn fill(steps: &mut impl Iterator<Item = Step>, mut bytes: usize) -> Vec<Step> {
     taken
 }
 
-fn step(entry: EntryKind, block: &Block) -> Option<Step> {
-    let open = |kind, text: &str| Step { kind, summary: None, text: excerpt(text) };
-    let folded = |kind, text: &str| Step { summary: Some(line(text, 140)), ..open(kind, text) };
+fn step(entry: EntryKind, block: &Block) -> Option<ShownBlock> {
+    let open = |kind, text: &str| ShownBlock { kind, summary: None, text: excerpt(text) };
+    let folded = |kind, text: &str| ShownBlock { summary: Some(line(text, 140)), ..open(kind, text) };
     let step = match (block, entry) {
         (Block::Text { text, .. }, EntryKind::Prompt) => open("prompt", text),
         (Block::Text { text, .. }, EntryKind::Reply) => open("reply", text),
@@ -86,7 +86,9 @@ fn step(entry: EntryKind, block: &Block) -> Option<Step> {
         (Block::Text { text, .. }, _) => folded("event", text),
         (Block::Thinking { text, .. }, _) => folded("thinking", text),
         (Block::Image(_), _) => open("image", "(left out)"),
-        (Block::Call(call), _) => Step { summary: Some(gist(call)), ..open("call", &format!("{:#}", call.input)) },
+        (Block::Call(call), _) => {
+            ShownBlock { summary: Some(gist(call)), ..open("call", &format!("{:#}", call.input)) }
+        }
         (Block::Result(result), _) => folded(if result.is_error { "error" } else { "result" }, &result.text),
     };
     (!step.text.is_empty()).then_some(step)

@@ -239,7 +239,7 @@ impl Tx<'_> {
         let has_clone = self.slot_with(&task.id)?.is_some_and(|slot| slot.agent == Some(holder.id));
         if holder.kind == Kind::Teammate || has_clone {
             self.cut_turn(holder.id, &format!("Interrupted: task {} was withdrawn from you.", task.id))?;
-            self.doom_jobs(holder.id, holder.kind == Kind::Teammate)?;
+            self.request_stop_of_jobs(holder.id, holder.kind == Kind::Teammate)?;
         }
         self.post(holder.id, &News::TaskWithdrawn { id: task.id.clone(), text: text.trim_end().into() }).map(drop)
     }

@@ -122,7 +122,7 @@ impl Tx<'_> {
             self.run("UPDATE queue SET stacking = NULL WHERE task = ?", [task])?;
         }
         let fetched_at = self.remote()?.fetched_at.max(if errands.fetch { errands.version } else { 0 });
-        self.stir();
+        self.wake_hosts();
         self.set_project_fact(REMOTE, &Remote { fetched_at, commits })
     }
 

@@ -107,7 +107,7 @@ impl Db {
 impl Tx<'_> {
     /// Parks a call until the hub has said whether it can have the task.
     pub fn wish_for(&self, call: CallId, task: &str) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.run("REPLACE INTO hub_wishes VALUES (?, ?)", (call, task))?;
         self.park(call, "the hub")
     }

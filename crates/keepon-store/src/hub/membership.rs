@@ -163,7 +163,7 @@ impl Tx<'_> {
     pub fn lose_touch(&self, session: &str) -> Result<bool> {
         let contact = self.contact(session)?;
         if contact.until > 0 {
-            self.stir();
+            self.wake_hosts();
             self.set_contact(session, &Contact { until: 0, ..contact })?;
         }
         Ok(contact.until > 0)
@@ -173,7 +173,7 @@ impl Tx<'_> {
     pub fn set_cut_off(&self, session: &str, is_cut_off: bool) -> Result<bool> {
         let contact = self.contact(session)?;
         if contact.is_cut_off != is_cut_off {
-            self.stir();
+            self.wake_hosts();
             self.set_contact(session, &Contact { is_cut_off, ..contact })?;
         }
         Ok(contact.is_cut_off != is_cut_off)

@@ -131,7 +131,7 @@ impl Tx<'_> {
                 RecordKind::Host | RecordKind::Links => None,
             };
             if write.is_none() && self.run("DELETE FROM hub_changes WHERE kind = ? AND key = ?", (kind, &key))? > 0 {
-                self.stir();
+                self.wake_hosts();
             }
             writes.extend(write);
         }

@@ -50,7 +50,7 @@ impl Tx<'_> {
         if records.iter().any(|record| record.kind == RecordKind::Task) {
             self.touch_board()?;
         } else if !records.is_empty() || hub.live != known.live {
-            self.stir();
+            self.wake_hosts();
         }
         Ok(Received { words, starts_over: false })
     }
@@ -74,7 +74,7 @@ impl Tx<'_> {
             return Ok(());
         };
         self.run("DELETE FROM project WHERE key = ?", [OUTBOX])?;
-        self.stir();
+        self.wake_hosts();
         for write in batch.writes.into_iter().filter(|_| hub.machine.token.as_ref() == Some(&batch.token)) {
             let sql = "DELETE FROM hub_changes WHERE kind = ? AND key = ? AND draft = ?";
             self.run(sql, (write.kind, &write.key, write.body.as_deref().unwrap_or(DELETED)))?;
@@ -97,7 +97,7 @@ impl Tx<'_> {
         let until = if beat.has_ended { 0 } else { sent + beat.lease_ms };
         let contact = Contact { until, steady_at, ..known.clone() }.after(beat.spent, beat.asks, granted);
         if is_back || contact != (Contact { until, ..known }) {
-            self.stir();
+            self.wake_hosts();
         }
         self.set_contact(&beat.session, &contact).map(|()| is_back)
     }

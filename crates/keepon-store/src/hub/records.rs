@@ -80,7 +80,7 @@ impl Tx<'_> {
     }
 
     pub(super) fn draft(&self, kind: RecordKind, key: &str, body: &impl Serialize) -> Result<()> {
-        self.stir();
+        self.wake_hosts();
         self.run("REPLACE INTO hub_changes VALUES (?, ?, ?)", (kind, key, self.scrubbed(body)?)).map(drop)
     }
 }

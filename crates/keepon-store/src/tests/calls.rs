@@ -93,6 +93,6 @@ fn cancelling_a_call_stops_its_subagent_and_commands() {
     let (command, git) = (w.start_job(&child, "make", JobKind::Command), w.start_job(&w.lead, "merge", JobKind::Git));
     w.ok(|tx| tx.cut_turn(w.lead.id, "cut").and_then(|()| tx.rest(&tx.agent(child.id)?)));
     assert_eq!([w.results(&w.lead), w.results(&child)], [["cut"], ["cut"]]);
-    assert!(w.job(command.id).unwrap().doomed && !w.job(git.id).unwrap().doomed);
+    assert!(w.job(command.id).unwrap().stop_requested && !w.job(git.id).unwrap().stop_requested);
     assert_eq!((w.present_agents(&w.id).unwrap().len(), w.agents(&w.id).unwrap().len()), (1, 2));
 }

@@ -84,7 +84,7 @@ fn a_host_is_rung_when_another_connection_gives_it_work() {
     let observed = seen.clone();
     w.observe(move |change| observed.set(change));
     w.ok(|tx| tx.post(w.lead.id, &News::prompt("its own")));
-    assert_eq!(seen.get(), Change { stirred: true, logged: true });
+    assert_eq!(seen.get(), Change { wakes_hosts: true, logged: true });
     view.wait().unwrap();
     other.write(|tx| tx.note(&w.lead, "only to show")).unwrap();
     assert!(bell.wait().is_err());

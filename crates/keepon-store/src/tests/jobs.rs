@@ -17,7 +17,7 @@ fn a_background_job_is_recorded_and_reported_once() {
     }
     assert!(matches!(w.read(&w.lead)[..], [News::TaskNotification { status: JobStatus::Completed, .. }]));
     assert_eq!((w.live_jobs(&w.id).unwrap().len(), w.old_jobs(w.now() + 1).unwrap().len()), (1, 0));
-    w.ok(|tx| tx.bury_job(job.id));
+    w.ok(|tx| tx.mark_job_gone(job.id));
     assert_eq!((w.live_jobs(&w.id).unwrap().len(), w.old_jobs(w.now() + 1).unwrap().len()), (0, 1));
     w.ok(|tx| tx.delete_job(job.id));
     assert!(w.background_jobs(&w.id).unwrap().is_empty());
@@ -27,7 +27,7 @@ fn a_background_job_is_recorded_and_reported_once() {
 fn a_job_that_keepon_stopped_wakes_nobody() {
     let w = World::new();
     let job = w.start_job(&w.lead, "serve", JobKind::Service);
-    w.ok(|tx| tx.move_to_background(&job).and_then(|_| tx.doom_jobs(w.lead.id, true)));
+    w.ok(|tx| tx.move_to_background(&job).and_then(|_| tx.request_stop_of_jobs(w.lead.id, true)));
     w.ok(|tx| tx.finish_job(job.id, JobStatus::Killed, None, false, String::new));
     assert!(w.unread(w.lead.id).unwrap().len() == 1 && !w.has_waking_news(w.lead.id).unwrap());
 }

@@ -4,7 +4,7 @@ use keepon_text::count;
 use serde_json::Value;
 
 use super::pieces::{beneath, head, styled, tail, todo};
-use crate::feed::{Outcome, todos};
+use crate::feed::{CallResult, todos};
 use crate::text::{Row, Spans, clip, diff, plain, revealed};
 use crate::theme::{BAD, BOLD, FAINT, GOOD, PLAIN};
 
@@ -32,12 +32,12 @@ fn label(name: &str) -> (String, &'static [&'static str]) {
     (label.into(), arguments)
 }
 
-pub fn rows(name: &str, input: &Value, outcome: Option<&Outcome>, open: bool, width: usize) -> Vec<Row> {
+pub fn rows(name: &str, input: &Value, outcome: Option<&CallResult>, open: bool, width: usize) -> Vec<Row> {
     let ((label, arguments), input) = (label(name), &keepon_names::respelled(name, input));
     let subject = arguments.iter().filter_map(|key| input[key].as_str()).collect::<Vec<_>>().join(" · ");
     let mark = match outcome {
         None => styled("○ ", FAINT),
-        Some(Outcome { is_error: true, .. }) => styled("✗ ", BAD),
+        Some(CallResult { is_error: true, .. }) => styled("✗ ", BAD),
         Some(_) => styled("● ", GOOD),
     };
     let mut title = Row::from(vec![mark, styled(clip(&label, 40) + " ", BOLD)]);
@@ -50,10 +50,10 @@ pub fn rows(name: &str, input: &Value, outcome: Option<&Outcome>, open: bool, wi
     title.spans.extend(figures);
     let width = width.saturating_sub(4);
     let body = match outcome {
-        Some(Outcome { diff: Some(changes), is_error: false, .. }) => {
+        Some(CallResult { diff: Some(changes), is_error: false, .. }) => {
             head(diff::rows(changes, width), if open { usize::MAX } else { DIFF_ROWS })
         }
-        Some(Outcome { is_error: false, .. }) if open && name == "todo_write" => {
+        Some(CallResult { is_error: false, .. }) if open && name == "todo_write" => {
             todos(input).iter().map(|item| todo(item, width)).collect()
         }
         _ if open => {
@@ -61,7 +61,7 @@ pub fn rows(name: &str, input: &Value, outcome: Option<&Outcome>, open: bool, wi
             [if told { Vec::new() } else { all_arguments(input, width) }, result.unwrap_or_default()].concat()
         }
         // The rest tells the model how to wait.
-        Some(Outcome { text, is_error: false, .. })
+        Some(CallResult { text, is_error: false, .. })
             if input["run_in_background"] == true || input["service"] == true =>
         {
             plain(text.split_inclusive(". ").next().unwrap_or_default().trim_end(), FAINT, width)
@@ -73,7 +73,7 @@ pub fn rows(name: &str, input: &Value, outcome: Option<&Outcome>, open: bool, wi
     [vec![title], beneath(body)].concat()
 }
 
-fn figures(name: &str, input: &Value, outcome: Option<&Outcome>) -> Spans {
+fn figures(name: &str, input: &Value, outcome: Option<&CallResult>) -> Spans {
     let Some(outcome) = outcome.filter(|outcome| !outcome.is_error) else { return Vec::new() };
     if let Some((added, removed)) = outcome.diff.as_deref().map(diff::counts) {
         return vec![styled(format!("  +{added}"), GOOD), styled(format!(" -{removed}"), BAD)];

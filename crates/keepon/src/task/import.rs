@@ -17,7 +17,7 @@ use crate::{input, out};
 /// How many things a line of standard error names. `--dry-run` and `--json` name them all.
 const MOST_NAMED: usize = 10;
 
-struct Outcome {
+struct Imported {
     added: Vec<String>,
     known: usize,
     remarks: Remarks,
@@ -32,7 +32,7 @@ pub fn run(store: &Store, args: &Import) -> Result<(), Failure> {
         Ok((outcome, if args.dry_run { tx.tasks()? } else { Vec::new() }))
     };
     let done: Result<_, Failure> = if args.dry_run { store.rehearse(work) } else { store.write(work) };
-    let (Outcome { added, known, remarks }, board) = done?;
+    let (Imported { added, known, remarks }, board) = done?;
     if args.output.json {
         let mut all = json!({"format": format.as_str(), "added": added, "known": known, "remarks": remarks});
         if args.dry_run {
@@ -52,7 +52,7 @@ pub fn run(store: &Store, args: &Import) -> Result<(), Failure> {
     out::say(format!("{verb} {} from {format}{kept}.", count(added.len(), "task")))
 }
 
-fn add(tx: &Tx, backlog: Backlog, path: &Path) -> Result<Outcome, Failure> {
+fn add(tx: &Tx, backlog: Backlog, path: &Path) -> Result<Imported, Failure> {
     let tasks = tx.tasks()?;
     let board = Vec::from_iter(tasks.iter().map(|task| OnBoard {
         id: &task.id,
@@ -67,7 +67,7 @@ fn add(tx: &Tx, backlog: Backlog, path: &Path) -> Result<Outcome, Failure> {
     for (id, _) in added.iter().zip(statuses).filter(|(_, status)| *status == Status::InProgress) {
         remarks.add("In progress, so nobody takes them until `keepon task retry ID`", id);
     }
-    Ok(Outcome { added, known, remarks })
+    Ok(Imported { added, known, remarks })
 }
 
 fn refusal(path: &Path) -> impl Fn(String) -> Failure {

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum HostState {
     Running,
     /// Its host is gone, and recorded no ending.
     Killed,
@@ -13,7 +13,7 @@ pub enum Outcome {
     Ended(Exit),
 }
 
-impl Outcome {
+impl HostState {
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",

@@ -35,14 +35,14 @@ impl fmt::Display for Reason {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Outcome {
+pub struct Undone {
     pub turn: Turn,
     /// From the top of the project.
     pub restored: BTreeSet<String>,
     pub left: BTreeMap<String, Reason>,
 }
 
-impl Outcome {
+impl Undone {
     /// A line for the files that were restored, and one for each reason that others were not.
     pub fn lines(&self) -> Vec<String> {
         let named = |names: Vec<&String>| some_of(&names, MOST_NAMED).replace(char::is_control, " ");
