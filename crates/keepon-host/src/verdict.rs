@@ -37,7 +37,7 @@ pub(crate) fn ending(team: &Team, session: &Session) -> Result<Ending> {
     if session.flags.team || db.has_teammates(&session.id)? {
         failed.extend(why_claiming_stopped(session));
         failed.extend(no_checkout(team)?);
-        for task in db.tasks_of(&session.id, Status::Failed)? {
+        for task in [db.tasks_of(&session.id, Status::Failed)?, db.failed_elsewhere(&session.id)?].concat() {
             let why = shorten(task.notes.last().map_or("", String::as_str), 600);
             failed.push(format!("task {id} failed. {why}\n  Try again with `keepon task retry {id}`", id = task.id));
         }

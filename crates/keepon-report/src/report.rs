@@ -56,6 +56,9 @@ pub struct Failed {
     pub attempts: u32,
     /// Where its work is kept.
     pub branch: Option<String>,
+    /// The other machine that has that branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -106,7 +109,7 @@ impl Report {
             landed,
             dropped,
             deliveries: Delivered::list(db, &session.id)?,
-            failed: records.own_tasks(Status::Failed).map(|task| failed(task, history)).collect(),
+            failed: records.own_tasks(Status::Failed).map(|task| failed(db, task, history)).collect::<Result<_>>()?,
             open: open(tasks),
             schedules: db.last_answers(&session.id)?.into_iter().rev().map(firing).collect(),
             cost_by_task: dearest_first(&history.by_task),
@@ -128,10 +131,11 @@ fn firing(LastAnswer { schedule, prompt, time, text, is_error }: LastAnswer) -> 
     Firing { id: schedule, prompt, ended, answer: text, failed: is_error }
 }
 
-fn failed(task: &Task, history: &History) -> Failed {
+fn failed(db: &Db, task: &Task, history: &History) -> Result<Failed> {
+    let machine = db.last_host_of(&task.id)?.filter(|_| task.session.is_none()).map(|host| host.machine);
     let Task { id, subject, attempts, branch, mut notes, .. } = task.clone();
     let why = history.tasks.get(&id).and_then(|seen| seen.failure.clone()).or(notes.pop());
-    Failed { id, subject, why: why.unwrap_or_else(|| "No reason was given.".into()), attempts, branch }
+    Ok(Failed { id, subject, why: why.unwrap_or_else(|| "No reason was given.".into()), attempts, branch, machine })
 }
 
 fn open(tasks: &[Task]) -> Vec<Open> {

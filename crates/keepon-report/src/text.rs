@@ -92,7 +92,12 @@ fn flake(task: &&Landed) -> [String; 2] {
 }
 
 fn failed(task: &Failed) -> [String; 1] {
-    let branch = task.branch.as_ref().map(|branch| format!("\n    Its work is on the branch {branch}"));
+    let place = task
+        .machine
+        .as_ref()
+        .map(|machine| format!(" of {machine}, and `keepon task diff` shows it"))
+        .unwrap_or_default();
+    let branch = task.branch.as_ref().map(|branch| format!("\n    Its work is on the branch {branch}{place}"));
     [format!("{}  {}\n    {}{}", task.id, line(&task.subject, 60), line(&task.why, 300), branch.unwrap_or_default())]
 }
 

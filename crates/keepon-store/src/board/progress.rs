@@ -188,10 +188,11 @@ impl Tx<'_> {
         self.leave(&task, status, None, Some(note))
     }
 
-    /// Another machine has the task now, or has given it this `status`.
+    /// Another machine has the task now, or has given it this `status`. Whom it concerns is told so, and the task is left
+    /// pending: the hub's record is written next, with all that follows from a change of status.
     pub(crate) fn yield_task(&self, task: &Task, status: Status, why: &str) -> Result<()> {
         self.leave(task, status, None, Some(why))?;
-        self.run("UPDATE tasks SET session = NULL WHERE id = ?", [&task.id]).map(drop)
+        self.run("UPDATE tasks SET status = 'pending', session = NULL WHERE id = ?", [&task.id]).map(drop)
     }
 
     /// Moves a task to any status but in progress, and tells whom that concerns.

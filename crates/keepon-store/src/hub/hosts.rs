@@ -9,7 +9,7 @@ use super::membership::Membership;
 use super::records::text;
 use super::shared_task::SharedTask;
 use super::wire::{RecordKind, Write};
-use crate::{Db, Ending, Job, Kind, Millis, Result, SessionKind, SlotStage, State, Status, Tx};
+use crate::{Db, Ending, Job, Kind, Millis, Result, SessionKind, SlotStage, State, Status, Task, Tx};
 
 const MOST_AGENTS: usize = 200;
 
@@ -71,10 +71,26 @@ impl Db {
         self.record(RecordKind::Host, session)?.content()
     }
 
-    pub(crate) fn last_host_of(&self, task: &str) -> Result<Option<HostSummary>> {
+    pub fn last_host_of(&self, task: &str) -> Result<Option<HostSummary>> {
         let session =
             self.record(RecordKind::Task, task)?.content::<SharedTask>()?.and_then(|task| task.progress.session);
         session.map_or(Ok(None), |session| self.host_summary(&session))
+    }
+
+    /// The tasks that have failed on other machines, in hosts that ran together with the session's.
+    pub fn failed_elsewhere(&self, session: &str) -> Result<Vec<Task>> {
+        let (Some(hub), Some(own), mut failed) = (self.hub()?, self.host_summary(session)?, Vec::new()) else {
+            return Ok(Vec::new());
+        };
+        for task in self.tasks_with(Status::Failed, u32::MAX)?.into_iter().filter(|task| task.session.is_none()) {
+            if self
+                .last_host_of(&task.id)?
+                .is_some_and(|host| host.updated >= own.started || hub.is_live(&host.session))
+            {
+                failed.push(task);
+            }
+        }
+        Ok(failed)
     }
 
     /// Every host that the project has had on its hub, the oldest first.

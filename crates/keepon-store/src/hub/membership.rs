@@ -119,6 +119,12 @@ impl Tx<'_> {
 
     /// The hub is a new one, or has lost commits. This machine's copy is merged with it as on the first day.
     pub(super) fn start_over(&self) -> Result<()> {
+        // Their holders will say so themselves, if they still run. From here they would look claimed by a person.
+        self.run(
+            "UPDATE tasks SET status = 'pending', owner = NULL WHERE status = 'in_progress' AND session IS NULL
+             AND id IN (SELECT key FROM hub_records WHERE kind = 'task' AND holder IS NOT NULL)",
+            [],
+        )?;
         self.run("DELETE FROM hub_records", [])?;
         self.run("DELETE FROM project WHERE key IN (?, ?)", [OUTBOX, REMOTE])?;
         self.run("UPDATE queue SET turn = NULL", [])?;

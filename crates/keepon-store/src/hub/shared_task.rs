@@ -125,7 +125,10 @@ impl SharedTask {
     pub fn origin(&self, twin: &Self) -> Self {
         let shared = self.notes.iter().zip(&twin.notes).take_while(|(own, other)| own == other);
         let notes = shared.map(|(note, _)| note.clone()).collect();
-        Self { plan: self.plan.clone(), notes, ..Self::default() }
+        // So that of the two, the one that has got past pending stands.
+        let is_ahead = twin.progress.status == Status::Pending && self.progress.status != Status::Pending;
+        let progress = if is_ahead { twin.progress.clone() } else { Progress::default() };
+        Self { plan: self.plan.clone(), notes, progress, ..Self::default() }
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::cluster::Cluster;
 use super::wire::Wire;
-use crate::rig::{bash, call, say, until, worker};
+use crate::rig::{bash, call, say, script, until, worker};
 
 const SIGN: &str = "echo $MACHINE > {id}.txt";
 
@@ -80,6 +80,24 @@ fn what_a_dead_machine_had_handed_in_lands_with_no_model_call() {
 }
 
 #[test]
+fn a_task_that_fails_on_one_machine_fails_the_run_on_all() {
+    let Some(mut cluster) = Cluster::new() else { return };
+    let work = format!("echo half > a.txt; {}", cluster.rig.gate("both run"));
+    cluster
+        .rig
+        .model(script([bash(&work), call("update_task", json!({"id": "a", "status": "failed"}))]))
+        .board(json!(["a"]));
+    let east = cluster.work("east");
+    until("the claim", || cluster.task("a")["status"] == "in_progress");
+    let west = cluster.work("west");
+    until("both hosts", || cluster.rig.json(&["status"])["agents"].as_array().unwrap().len() == 4);
+    cluster.rig.open("both run");
+    east.wait().exits(1);
+    west.wait().exits(1).says("task a failed").says("the branch keepon/a of east");
+    cluster.work("north").wait().ok();
+}
+
+#[test]
 fn a_stopped_machine_leaves_its_work_so_far_to_the_next() {
     let Some(mut cluster) = Cluster::new() else { return };
     let wait = format!("[ $MACHINE = west ] || {}", cluster.rig.gate("never"));
@@ -91,6 +109,21 @@ fn a_stopped_machine_leaves_its_work_so_far_to_the_next() {
     assert!(cluster.rig.keepon(&["task", "diff", "a"]).ok().out.contains("+east"));
     cluster.work("west").wait().ok();
     assert_eq!(cluster.git(&["show", "main:a.txt"]), "east\nwest");
+}
+
+#[test]
+fn a_database_that_is_lost_in_mid_run_is_filled_again_and_no_work_is_done_twice() {
+    let Some(mut cluster) = Cluster::new() else { return };
+    let wait = cluster.rig.gate("lost");
+    cluster.rig.model(worker(&[&wait, SIGN])).board(json!(["a", {"id": "b", "blockedBy": ["a"]}]));
+    let east = cluster.work("east");
+    until("the claim", || cluster.task("a")["status"] == "in_progress" && !cluster.rig.requests().is_empty());
+    cluster.database.sql("DELETE FROM keepon.projects");
+    cluster.rig.keepon(&["task", "list"]).ok().says("the hub has lost what it had");
+    cluster.rig.open("lost");
+    east.wait().ok();
+    assert_eq!((cluster.landed().len(), cluster.rig.requests().len()), (2, 6));
+    assert_eq!(cluster.task("b")["status"], "completed");
 }
 
 #[test]
@@ -159,6 +192,22 @@ fn a_remote_that_is_away_holds_the_run_and_one_that_refuses_ends_it_blocked() {
     fs::remove_file(hook).unwrap();
     cluster.work("west").wait().ok();
     assert_eq!((cluster.landed(), cluster.rig.requests().len()), (vec!["a".into()], 3));
+}
+
+#[test]
+fn a_task_that_is_completed_elsewhere_under_its_holder_frees_what_waits_for_it() {
+    let Some(mut cluster) = Cluster::new() else { return };
+    let wait = format!("[ {{id}} = b ] || {}", cluster.rig.gate("never"));
+    let work = worker(&[&wait, SIGN]);
+    cluster.rig.model(
+        move |request| if request.news().ends_with("</task_withdrawn>") { say("I stop.") } else { work(request) },
+    );
+    cluster.rig.board(json!(["a", {"id": "b", "blockedBy": ["a"]}]));
+    let east = cluster.work("east");
+    until("the claim", || cluster.task("a")["status"] == "in_progress" && !cluster.rig.requests().is_empty());
+    cluster.rig.keepon(&["task", "done", "a"]).ok();
+    east.wait().ok();
+    assert_eq!(cluster.landed(), ["b"]);
 }
 
 #[test]
