@@ -20,9 +20,6 @@ pub(crate) fn enforce(store: &Store, agent: &Agent, most: usize) -> Result<()> {
     }
     let said = keepon_text::shorten(&last_text(store, agent.id)?, 8000);
     let said = if said.is_empty() { said } else { format!(". Its last words: {said}") };
-    let why = format!(
-        "it used the {} that `maxTurns` of its role allows, and is not done{said}",
-        count(most as usize, "turn")
-    );
+    let why = format!("it used the {} that `maxTurns` of its role allows, and is not done{said}", count(most, "turn"));
     store.write(|tx| tx.abandon_turn(agent.id, &Trouble { why, limit: true }))
 }
