@@ -1,10 +1,13 @@
-//! A team works a board while a fifth of its requests fail and its host is killed again and again.
+//! A team works a board while a fifth of its requests fail and its host is killed again and again. Each task is
+//! reviewed, four checks run at once, and the branch is pushed to a bare remote.
 //!
-//! `KEEPON_SOAK=large` makes it 8 teammates, 500 tasks and 200 kills. `KEEPON_SEED` chooses the faults, the moments of
+//! `KEEPON_SOAK=large` makes it 8 teammates, 500 tasks and 1,000 kills. `KEEPON_SEED` chooses the faults, the moments of
 //! the kills and the model API (seeds 0, 1 and 2 cover all three). `--nocapture` shows the figures.
 
+mod answers;
 mod audit;
 mod faults;
+mod refusals;
 mod work;
 
 use std::collections::HashSet;
@@ -18,6 +21,10 @@ use self::faults::{BAD_KEY, FALLBACK, FAULTS, WINDOW, Weather};
 use self::work::{TEAM_CHECK, Work};
 use crate::rig::{Rig, until};
 
+const BRANCH: &str = "night";
+/// From the project folder.
+const REMOTE: &str = "../origin.git";
+
 #[derive(Clone, Copy)]
 struct Size {
     workers: usize,
@@ -29,7 +36,7 @@ impl Size {
     fn chosen() -> Self {
         match std::env::var("KEEPON_SOAK").as_deref() {
             Err(_) | Ok("quick") => Self { workers: 4, tasks: 32, kills: 12 },
-            Ok("large") => Self { workers: 8, tasks: 500, kills: 200 },
+            Ok("large") => Self { workers: 8, tasks: 500, kills: 1000 },
             Ok(other) => panic!("KEEPON_SOAK is {other:?}; it can be quick or large"),
         }
     }
@@ -71,16 +78,20 @@ fn nothing_is_lost_or_done_twice() {
     assert!(tally.kills * 2 >= size.kills, "the work ended before most of the kills");
     let missed: Vec<_> = FAULTS.iter().filter(|(fault, _)| !weather.counts.contains_key(fault)).collect();
     assert!(missed.is_empty(), "faults that never came: {missed:?}");
+    let overloads = weather.overloads_before_fallback.expect("the fallback was never asked");
+    assert!(overloads >= 3, "the fallback was asked after {overloads} overloads");
 }
 
 fn set_up(rig: &mut Rig, size: Size, dice: fastrand::Rng) -> Arc<Mutex<Provider>> {
     let work = Work { workers: size.workers, ledger: rig.write(audit::ledger(rig), "") };
+    rig.git(&["clone", "-q", "--bare", "--config", "core.logAllRefUpdates=true", ".", REMOTE]);
+    rig.git(&["remote", "add", "origin", REMOTE]);
     rig.board((0..size.tasks).map(|task| work.task(task)).collect());
     rig.settings(json!({
         "fallback_model": format!("test/{FALLBACK}"),
         "models": {"test/main": {"max_output": 64_000}},
         "recovery": {"stall_timeout_s": 1},
-        "team": {"idle_timeout_s": 1, "check": TEAM_CHECK, "parallel_checks": 2},
+        "team": {"idle_timeout_s": 1, "check": TEAM_CHECK, "parallel_checks": 4, "review": true},
         "permissions": {
             "mode": if keepon_sandbox::can_confine() { "auto" } else { "bypass" },
             "writable": [work.ledger.parent()],
@@ -103,10 +114,10 @@ fn set_up(rig: &mut Rig, size: Size, dice: fastrand::Rng) -> Arc<Mutex<Provider>
 fn host_to_the_end(rig: &Rig, size: Size, provider: &Mutex<Provider>, dice: &mut fastrand::Rng) -> Tally {
     let requests = || provider.lock().unwrap().weather.requests;
     // A task takes more requests than this, so all moments come. Two that are close hit a host that is still resuming.
-    let mut moments: Vec<_> = (0..size.kills).map(|_| dice.usize(1..size.tasks * 4)).collect();
+    let mut moments: Vec<_> = (0..size.kills).map(|_| dice.usize(1..size.tasks * 5)).collect();
     moments.sort_unstable();
     let (mut tally, workers) = (Tally::default(), size.workers.to_string());
-    let mut args = ["run", "--workers", &workers].to_vec();
+    let mut args = ["run", "--workers", &workers, "--branch", BRANCH, "--push"].to_vec();
     loop {
         let mut host = rig.start(&args);
         args = ["run", "--continue"].into();

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use keepon_model::{Block, Call, ToolResult};
 use serde::Deserialize;
 
-use super::Size;
+use super::answers::{self, Message};
 use super::work::{TEAM_CHECK, own_file, own_test, shared_file, task_id};
+use super::{BRANCH, REMOTE, Size, refusals};
 use crate::rig::{Rig, until};
+use crate::stored::connect;
 
 pub fn ledger(rig: &Rig) -> PathBuf {
     rig.root.join("ledger/lines")
@@ -59,9 +61,11 @@ impl Record {
 pub(super) fn all(rig: &Rig, size: Size, heard: &HashSet<(String, String)>, posted: Vec<(String, String)>) {
     let mut record = Record::default();
     (1..=size.workers).for_each(|number| record.add(rig, &format!("worker-{number}")));
-    only_scripted_errors(&record);
+    only_scripted_errors(&record, size.tasks);
+    all_is_pushed(rig);
     every_commit_passes_in_a_fresh_clone(rig);
     tasks_landed_once(rig, &record, size.tasks);
+    tasks_were_approved_once(rig, size.tasks);
     commands_ran_once(rig, &record);
     messages_came_once(&record, heard, posted);
     repository_is_clean(rig);
@@ -82,23 +86,17 @@ fn same<T: Ord + Debug>(what: &str, expected: impl IntoIterator<Item = T>, found
     println!("{count} {what}, each once");
 }
 
-fn is_conflict(result: &ToolResult) -> bool {
-    result.text.contains("It conflicts with")
-}
-
 /// A kill changes nothing that the model sees, so no result tells of one.
-fn only_scripted_errors(record: &Record) {
-    let (mut conflicts, mut failed_checks) = (0, 0);
-    for (call, result) in &record.calls {
+fn only_scripted_errors(record: &Record, tasks: usize) {
+    for (call, result) in record.calls.iter().filter(|(call, _)| call.name != "complete_task") {
         match call.name.as_str() {
             "teleport" | "read_file" => assert!(result.is_error, "{result:?}"),
-            "complete_task" if is_conflict(result) => conflicts += 1,
-            "complete_task" if result.text.contains("The check `") => failed_checks += 1,
             _ => assert!(!result.is_error && !result.text.contains("Interrupted"), "{call:#?}\n{result:#?}"),
         }
     }
-    println!("{conflicts} conflicts, {failed_checks} failed checks, {} compactions", record.compactions);
-    assert!(failed_checks > 0 && record.compactions > 0);
+    refusals::only_those_planted(tasks, &Vec::from_iter(record.calls_of("complete_task")));
+    println!("{} compactions", record.compactions);
+    assert!(record.compactions > 0);
 }
 
 /// The digits that follow `prefix` in `text`, with the prefix.
@@ -119,7 +117,7 @@ fn commands_ran_once(rig: &Rig, record: &Record) {
 
     // Failures are forgotten at a resume, and a check behind a refused task is stopped. One that passed is not repeated.
     let landed =
-        rig.git(&["log", "--format=check-%(trailers:key=Task,valueonly,separator=)-%T", "--grep=^Task:", "main"]);
+        rig.git(&["log", "--format=check-%(trailers:key=Task,valueonly,separator=)-%T", "--grep=^Task:", BRANCH]);
     let landed: HashSet<_> = landed.lines().map(String::from).collect();
     same(
         "passed checks of a landed tree",
@@ -143,29 +141,31 @@ fn messages_came_once(record: &Record, heard: &HashSet<(String, String)>, mut se
     sent.extend(mail.map(|[to, content]| (to.into(), content.into())));
     let unheard: Vec<_> = sent.iter().filter(|&message| !heard.contains(message)).collect();
     assert!(unheard.is_empty(), "messages that were in no request: {unheard:?}");
-    let bodies = record.events_of("<message").map(|(to, text)| (to.clone(), text.lines().nth(1).unwrap().to_owned()));
-    // The others are last texts, which keepon sent as answers.
-    same("messages", sent, bodies.filter(|(_, body)| !body.starts_with(['[', '('])));
+    let messages: Vec<_> = record.events_of("<message").map(Message::read).collect();
+    let written = messages.iter().filter(|message| !message.is_automatic());
+    same("messages", sent, written.map(|message| (message.to.into(), message.body.into())));
+    answers::requests_ended_once(&messages, &Vec::from_iter(record.events_of("<request_timeout")));
 }
 
 fn tasks_landed_once(rig: &Rig, record: &Record, tasks: usize) {
     let ids = || (0..tasks).map(task_id);
     let assigned = record.events_of("<task_assigned").map(|(_, text)| text.split('"').nth(1).unwrap().into());
     same("assignments", ids(), assigned);
-    let trailers = rig.git(&["log", "--format=%(trailers:key=Task,valueonly)", "main"]);
+    let trailers = rig.git(&["log", "--format=%(trailers:key=Task,valueonly)", BRANCH]);
     same("landings", ids(), trailers.split_whitespace().map(String::from));
-    assert_eq!(rig.git(&["rev-list", "--count", "main"]), (tasks + 1).to_string());
+    assert_eq!(rig.git(&["rev-list", "--count", BRANCH]), (tasks + 1).to_string());
     assert_eq!(rig.json(&["status"])["tasks"]["completed"], tasks);
 
     let mut lines: Vec<_> = (0..tasks).map(|task| format!("{}:done", own_file(task))).collect();
     lines.extend((0..tasks).filter_map(|task| Some(format!("{}:{}", shared_file(task)?, task_id(task)))));
-    same("lines in the project", lines, rig.git(&["grep", ""]).lines().map(String::from));
+    let found = rig.git(&["grep", "", BRANCH]);
+    same("lines in the project", lines, found.lines().map(|line| line.split_once(':').unwrap().1.to_owned()));
 }
 
 fn every_commit_passes_in_a_fresh_clone(rig: &Rig) {
     let clone = rig.root.join("fresh");
-    rig.git(&["clone", "-q", "--no-local", ".", clone.to_str().unwrap()]);
-    let commits = rig.git(&["log", "--format=%H %(trailers:key=Task,valueonly,separator=)", "--grep=^Task:", "main"]);
+    rig.git(&["clone", "-q", "--no-local", REMOTE, clone.to_str().unwrap()]);
+    let commits = rig.git(&["log", "--format=%H %(trailers:key=Task,valueonly,separator=)", "--grep=^Task:", BRANCH]);
     for (commit, task) in commits.lines().map(|line| line.split_once(" t").unwrap()) {
         let script = format!(
             "git checkout -q {commit} && git clean -qfdx && {} && {TEAM_CHECK}",
@@ -177,8 +177,41 @@ fn every_commit_passes_in_a_fresh_clone(rig: &Rig) {
     println!("{} commits passed in a fresh clone", commits.lines().count());
 }
 
+/// From the event log, as a reviewer is gone once it has judged.
+fn tasks_were_approved_once(rig: &Rig, tasks: usize) {
+    let verdicts = "SELECT agent, event ->> '$.input.approve' FROM events
+                    WHERE event ->> 'type' = 'tool_call' AND event ->> 'name' = 'submit_review' ORDER BY id";
+    let store = connect(rig);
+    let mut statement = store.prepare(verdicts).unwrap();
+    let mut last = HashMap::new();
+    for row in statement.query_map([], |row| <(String, bool)>::try_from(row)).unwrap() {
+        let (reviewer, approves) = row.unwrap();
+        last.insert(serial("t", &reviewer), approves);
+    }
+    same(
+        "approved tasks",
+        (0..tasks).map(task_id),
+        last.into_iter().filter_map(|(id, approved)| approved.then_some(id)),
+    );
+}
+
+fn all_is_pushed(rig: &Rig) {
+    let remote = |args: &[&str]| rig.git(&[&["-C", REMOTE], args].concat());
+    assert_eq!(remote(&["rev-parse", BRANCH]), rig.git(&["rev-parse", BRANCH]));
+    assert_eq!(remote(&["for-each-ref", "--format=%(refname:short)"]), format!("main\n{BRANCH}"));
+    let pushes = remote(&["reflog", "--format=%H", BRANCH]);
+    let line = remote(&["rev-list", BRANCH]);
+    assert!(pushes.lines().all(|tip| line.contains(tip)), "a commit was pushed, and then dropped");
+    assert!(pushes.lines().count() > 1, "nothing was pushed before the end");
+    println!("{} pushes", pushes.lines().count());
+}
+
 fn repository_is_clean(rig: &Rig) {
     assert_eq!(rig.git(&["status", "--porcelain"]), "");
-    assert_eq!(rig.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
+    assert_eq!(rig.git(&["rev-list", "--count", "main"]), "1");
+    let refs = rig.git(&["for-each-ref", "--format=%(refname)"]);
+    let remotes = ["refs/remotes/origin", "refs/keepon-remote"].map(|folder| format!("{folder}/{BRANCH}"));
+    let own: Vec<_> = refs.lines().filter(|name| !remotes.iter().any(|remote| remote == name)).collect();
+    assert_eq!(own, ["refs/heads/main".to_owned(), format!("refs/heads/{BRANCH}")]);
     rig.git(&["fsck", "--no-dangling"]);
 }

@@ -10,8 +10,8 @@ use super::work::{Bookmark, Work};
 pub const WINDOW: u64 = 12_000;
 pub const FALLBACK: &str = "spare";
 pub const BAD_KEY: &str = "this key was revoked";
-/// Other agents' answers may break up a run of three, so one goes on until the fallback is asked, or this long.
-const LONGEST_OVERLOAD: usize = 6;
+/// Other agents' answers and kills break up a run of three, so one goes on until the fallback is asked, or this long.
+const LONGEST_OVERLOAD: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -114,6 +114,7 @@ impl Fault {
     }
 }
 
+#[derive(Default)]
 pub struct Weather {
     dice: fastrand::Rng,
     /// What each agent has met since its last sound reply.
@@ -121,12 +122,14 @@ pub struct Weather {
     overloads_left: usize,
     pub requests: usize,
     pub to_fallback: usize,
+    /// How many there had been when the fallback was first asked.
+    pub overloads_before_fallback: Option<usize>,
     pub counts: BTreeMap<Fault, usize>,
 }
 
 impl Weather {
     pub fn new(dice: fastrand::Rng) -> Self {
-        Self { dice, streaks: HashMap::new(), overloads_left: 0, requests: 0, to_fallback: 0, counts: BTreeMap::new() }
+        Self { dice, ..Self::default() }
     }
 
     pub fn failed(&self) -> usize {
@@ -149,6 +152,7 @@ impl Weather {
     fn choose(&mut self, request: &Request) -> Option<Fault> {
         if request.model == FALLBACK {
             (self.to_fallback, self.overloads_left) = (self.to_fallback + 1, 0);
+            self.overloads_before_fallback.get_or_insert(self.counts.get(&Fault::Overloaded).copied().unwrap_or(0));
         }
         if self.overloads_left > 0 {
             self.overloads_left -= 1;

@@ -1,4 +1,4 @@
-//! The board, and a model that works it.
+//! The board, and a model that works it and reviews the work.
 //!
 //! A kill can lose any reply, so the model remembers nothing: each reply opens with a bookmark, and the next one goes
 //! on from the newest bookmark in the history. Each command and message carries a serial number of its own.
@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 /// Tasks 0 and 1 of each block of this many write the same file.
 const BLOCK: usize = 8;
+/// How a request begins that the model leaves for keepon to answer.
+const LEFT_OPEN: &str = "aside";
 
 /// What a task's own check does not see: conflict markers, and the litter that some tasks leave at first.
 pub const TEAM_CHECK: &str = "! grep -sq '^<<<<<<<' shared-*.txt && ! ls | grep ^litter";
@@ -40,6 +42,26 @@ pub fn own_file(task: usize) -> String {
 
 pub fn shared_file(task: usize) -> Option<String> {
     (task % BLOCK < 2).then(|| format!("shared-{}.txt", task / BLOCK))
+}
+
+/// What is wrong with a task as it is first handed in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    /// Its own check fails.
+    WrongContent,
+    /// The team's check fails.
+    Litter,
+    /// Only the reviewer minds.
+    Draft,
+}
+
+pub fn flaw(task: usize) -> Option<Flaw> {
+    match task % 7 {
+        2 => Some(Flaw::WrongContent),
+        4 => Some(Flaw::Litter),
+        6 => Some(Flaw::Draft),
+        _ => None,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,6 +142,7 @@ impl Work {
             return Reply::text("The work goes on.");
         }
         let reply = match Bookmark::of(request) {
+            _ if request.agent().starts_with("review.") => review(request),
             Bookmark(Some((task, stage))) => self.step(request.agent(), task, stage, serial),
             at_rest => at_rest.reply(),
         };
@@ -132,8 +155,12 @@ impl Work {
         match stage {
             Stage::Edit => {
                 let share = shared_file(task).map_or("true".into(), |file| format!("echo {} >> {file}", task_id(task)));
-                let litter = if task % 7 == 4 { format!("touch litter-{task}") } else { "true".into() };
-                let content = if task % 7 == 2 { "wrong\n" } else { "done\n" };
+                let litter = match flaw(task) {
+                    Some(Flaw::Litter) => format!("touch litter-{task}"),
+                    Some(Flaw::Draft) => format!("echo unfinished > draft-{task}"),
+                    Some(Flaw::WrongContent) | None => "true".into(),
+                };
+                let content = if flaw(task) == Some(Flaw::WrongContent) { "wrong\n" } else { "done\n" };
                 then([Stage::StartJob, Stage::Mail, Stage::Complete][task % 3])
                     .and_call("write_file", json!({"path": own_file(task), "content": content}))
                     .and_call("bash", self.command(serial, &format!("sleep 0.02; {share}; {litter}; seq 500")))
@@ -147,16 +174,16 @@ impl Work {
             Stage::Mail => {
                 let own = number(name.trim_start_matches("worker-"));
                 let to = format!("worker-{}", (own + serial % (self.workers - 1)) % self.workers + 1);
-                let asks = task % 4 == 1;
+                let content = format!("{}-{serial}", if task % 4 < 2 { "mail" } else { LEFT_OPEN });
                 let mail =
-                    json!({"to": to, "content": format!("mail-{serial}"), "expects_reply": asks, "timeout_s": 5});
+                    json!({"to": to, "content": content, "expects_reply": !task.is_multiple_of(4), "timeout_s": 5});
                 then(Stage::Complete).and_call("send_message", mail)
             }
             Stage::Complete => then(Stage::Mend).and_call("complete_task", complete),
             Stage::Mend => {
                 let resolve = |file| format!("; lines=$(grep '^t' {file}); echo \"$lines\" > {file}");
                 let mend = format!(
-                    "rm -f litter-{task}; echo done > {}{}",
+                    "rm -f litter-{task} draft-{task}; echo done > {}{}",
                     own_file(task),
                     shared_file(task).map(resolve).unwrap_or_default()
                 );
@@ -166,11 +193,20 @@ impl Work {
     }
 }
 
+/// The request names the files of the diff, and so does what a compaction restates of it.
+fn review(request: &Request) -> Reply {
+    let verdict = json!({"approve": !request.heard().contains("draft-"), "feedback": "I looked for unfinished files."});
+    Reply::call("submit_review", verdict)
+}
+
 fn answering_mail(mut reply: Reply, request: &Request, serial: usize) -> Reply {
     let answered: Vec<_> = request.calls().iter().filter_map(|call| call.input["reply_to"].as_str()).collect();
     for (index, message) in request.events("message").iter().enumerate() {
         let id = message.attribute("id").unwrap();
-        if message.attribute("expects_reply").is_some() && !answered.contains(&id) {
+        if message.attribute("expects_reply").is_some()
+            && !answered.contains(&id)
+            && !message.body.starts_with(LEFT_OPEN)
+        {
             let content = format!("mail-{serial}-{index}");
             let answer = json!({"to": message.attribute("from"), "content": content, "reply_to": id});
             reply.calls.insert(0, ("send_message".into(), answer.to_string()));
