@@ -3,33 +3,55 @@
 use std::collections::{HashMap, HashSet};
 
 use keepon_model::{Block, Message, Role};
-use keepon_store::{Entry, EntryKind, Event, Exit, Kind, Letter, News, Status, Verdict, message_id};
+use keepon_store::{Entry, EntryKind, Event, Kind, Letter, News, Status, Verdict};
 
-use crate::brain::MAIL;
-use crate::record::{Asked, Record, Story, key};
+use crate::record::{Asked, Record, Story};
 use crate::verdict::fits;
-use crate::{Outcome, ensure, landings, meter};
+use crate::{Outcome, ensure, failures, landings, mail, meter};
 
+/// What the hardest compaction keeps of each end of a text, in bytes.
+const KEPT_END: usize = 96;
+/// Room for what says that the middle is left out, in a text that has been cut several times.
+const LONGEST_GAP: usize = 120;
+
+/// The error has a complaint of each check that has one.
 pub fn all(record: &Record) -> Outcome {
+    let mut complaints = Vec::new();
     for story in &record.agents {
-        let own = || {
-            inbox_matches_transcript(story)?;
-            requests_match_transcript(story, &record.asked)?;
-            let said = story.transcript.iter().filter(|entry| entry.kind != EntryKind::Summary);
-            each_call_has_one_result(said.map(|entry| &entry.message))?;
-            calls_take_effect_once(story, record)?;
-            requests_end_once(story, record)
-        };
-        own().map_err(|why| format!("{}: {why}", story.agent.name))?;
+        let said = story.transcript.iter().filter(|entry| entry.kind != EntryKind::Summary);
+        let own = [
+            inbox_matches_transcript(story),
+            requests_match_transcript(story, &record.asked),
+            each_call_has_one_result(said.map(|entry| &entry.message)),
+            calls_take_effect_once(story, record),
+            mail::requests_end_once(story, record),
+        ];
+        complaints.extend(own.into_iter().filter_map(Result::err).map(|why| format!("{}: {why}", story.agent.name)));
     }
-    mail_arrives_once(record)?;
-    tasks_have_one_owner(record)?;
-    board_is_finished(record)?;
-    landings::all(record)?;
-    meter::equals_the_bills(record)?;
+    let shared = [
+        mail::arrives_once,
+        tasks_have_one_owner,
+        tasks_go_to_whom_they_fit,
+        completions_are_told_once,
+        failures::have_planted_causes,
+        landings::all,
+        meter::equals_the_bills,
+        requests_keep_to_the_cap,
+        nothing_panicked,
+    ];
+    complaints.extend(shared.iter().filter_map(|check| check(record).err()).map(|why| why.to_string()));
+    ensure!(complaints.is_empty(), "{}", complaints.join("\n"));
+    Ok(())
+}
+
+fn requests_keep_to_the_cap(record: &Record) -> Outcome {
     let most = record.asked.iter().map(|asked| asked.in_flight).max().unwrap_or(0);
     ensure!(most <= record.max_requests, "{most} requests were in flight, and {} may be", record.max_requests);
-    // The host survives an agent's panic, so it shows only here.
+    Ok(())
+}
+
+/// The host survives an agent's panic, so it shows only in the log.
+fn nothing_panicked(record: &Record) -> Outcome {
     let is_panic = |event: &&Event| matches!(event, Event::Note { text } if text.contains("a bug in keepon"));
     let panic = record.log.iter().map(|logged| &logged.event).find(is_panic);
     ensure!(panic.is_none(), "an agent panicked: {panic:?}");
@@ -87,26 +109,41 @@ fn inbox_matches_transcript(story: &Story) -> Outcome {
 }
 
 /// Each request shows the newest events in their order, with no gap or repeat, and with all that none has shown yet.
+/// It shows them whole, unless the agent has been told that a prompt was too long.
 fn requests_match_transcript(story: &Story, asked: &[Asked]) -> Outcome {
-    let keyed = |entry: &Entry| (entry.id, key(&entry.message.text()));
-    let told: Vec<_> = story.told().map(keyed).collect();
+    let with_id = |entry: &Entry| (entry.id, entry.message.text());
+    let told: Vec<_> = story.told().map(with_id).collect();
     let summaries: Vec<_> =
-        story.transcript.iter().filter(|entry| entry.kind == EntryKind::Summary).map(keyed).collect();
-    let mut seen = 0;
+        story.transcript.iter().filter(|entry| entry.kind == EntryKind::Summary).map(with_id).collect();
+    let (mut seen, mut may_cut) = (0, false);
     for asked in asked.iter().filter(|asked| asked.agent == story.agent.id && !asked.is_compaction) {
-        let so_far = told.iter().take_while(|(id, _)| *id <= asked.last_entry);
-        let so_far: Vec<_> = so_far.map(|(_, key)| key.clone()).collect();
-        let has_summary = summaries.iter().any(|(_, key)| asked.shown.first() == Some(key));
-        let shown = &asked.shown[usize::from(has_summary)..];
-        let is_faithful = if has_summary { so_far.ends_with(shown) } else { so_far == shown };
+        let shows = |shown: &String, text: &String| shown == text || may_cut && is_cut_from(shown, text);
+        let so_far: Vec<_> = told.iter().take_while(|(id, _)| *id <= asked.last_entry).map(|(_, text)| text).collect();
+        let summary = summaries.iter().rfind(|(id, _)| *id <= asked.last_entry);
+        let shown = match (summary, asked.shown.split_first()) {
+            (None, _) => &asked.shown[..],
+            (Some((_, summary)), Some((first, rest))) if shows(first, summary) => rest,
+            (Some(_), _) => return Err(format!("a request lacks the newest summary: {:#?}", asked.shown).into()),
+        };
+        let hidden = if summary.is_some() { so_far.len().saturating_sub(shown.len()) } else { 0 };
+        let is_faithful = hidden + shown.len() == so_far.len()
+            && shown.iter().zip(&so_far[hidden..]).all(|(shown, text)| shows(shown, text));
         ensure!(is_faithful, "a request and the transcript differ:\n{shown:#?}\n{so_far:#?}");
-        let skipped = so_far.get(seen..so_far.len() - shown.len()).unwrap_or_default();
-        ensure!(skipped.iter().all(|key| key.starts_with("<notice>")), "the model was never shown {skipped:?}");
+        let skipped = so_far.get(seen..hidden).unwrap_or_default();
+        ensure!(skipped.iter().all(|text| text.starts_with("<notice>")), "a compaction hid from the model {skipped:?}");
         seen = so_far.len();
+        may_cut |= asked.was_too_long();
     }
-    let unseen = told[seen..].iter().find(|(_, key)| !key.starts_with("<notice>")).filter(|_| !story.agent.dismissed);
+    let unseen = told[seen..].iter().find(|(_, text)| !text.starts_with("<notice>")).filter(|_| !story.agent.dismissed);
     ensure!(unseen.is_none(), "the model was never shown {unseen:?}");
     Ok(())
+}
+
+/// Whether `shown` is the two ends of `text`, and says so between them.
+fn is_cut_from(shown: &str, text: &str) -> bool {
+    let head = shown.bytes().zip(text.bytes()).take_while(|(one, other)| one == other).count();
+    let tail = shown.bytes().rev().zip(text.bytes().rev()).take_while(|(one, other)| one == other).count();
+    head.min(tail) >= KEPT_END && shown.len() <= head + tail + LONGEST_GAP && shown.contains("bytes left out")
 }
 
 fn calls_take_effect_once(story: &Story, record: &Record) -> Outcome {
@@ -118,53 +155,6 @@ fn calls_take_effect_once(story: &Story, record: &Record) -> Outcome {
     let distinct = parent_calls.iter().collect::<HashSet<_>>().len();
     ensure!(distinct == parent_calls.len(), "one call started two subagents");
     ensure!(story.successes("subagent").len() <= distinct, "a result came from no subagent");
-    Ok(())
-}
-
-/// Whoever asks gets an answer or a timeout, unless it is shut down first.
-fn requests_end_once(story: &Story, record: &Record) -> Outcome {
-    let name = &story.agent.name;
-    let letters = || record.agents.iter().flat_map(Story::letters);
-    let was_shut_down = letters().any(|letter| matches!(&letter.news, News::ShutdownAck { from, .. } if from == name));
-    for request in letters() {
-        if matches!(&request.news, News::Message { from, expects_reply: true, .. } if from == name) {
-            let (wanted, mut answers, mut timeouts) = (message_id(request.id), 0, 0);
-            for letter in story.letters() {
-                answers += u32::from(matches!(&letter.news, News::Message { reply_to: Some(id), .. } if *id == wanted));
-                timeouts += u32::from(matches!(&letter.news, News::RequestTimeout { id, .. } if *id == wanted));
-            }
-            let is_settled = timeouts <= 1 && (answers + timeouts > 0 || was_shut_down);
-            ensure!(is_settled, "request {wanted} got {answers} answers and {timeouts} timeouts");
-        }
-    }
-    Ok(())
-}
-
-/// The inboxes hold exactly the mail whose sending was acknowledged.
-fn mail_arrives_once(record: &Record) -> Outcome {
-    let (mut sent, mut arrived) = (Vec::new(), Vec::new());
-    for story in &record.agents {
-        for (call, result) in story.successes("send_message") {
-            let receipts = result.text.strip_prefix("Sent ").and_then(|rest| rest.split('.').next());
-            for receipt in receipts.into_iter().flat_map(|receipts| receipts.split(", ")) {
-                sent.push((receipt.to_owned(), story.agent.name.as_str(), call.input["content"].as_str()));
-            }
-        }
-        for letter in story.letters() {
-            if let News::Message { from, content, .. } = &letter.news
-                && content.starts_with(MAIL)
-            {
-                let receipt = format!("{} to {}", message_id(letter.id), story.agent.name);
-                arrived.push((receipt, from.as_str(), Some(content.as_str())));
-            }
-        }
-    }
-    sent.sort();
-    arrived.sort();
-    ensure!(sent == arrived, "the mail that was sent and that arrived differ:\n{sent:#?}\n{arrived:#?}");
-    for id in &record.sent_from_outside {
-        ensure!(record.agents.iter().flat_map(Story::letters).any(|letter| letter.id == *id), "letter {id} is lost");
-    }
     Ok(())
 }
 
@@ -196,6 +186,10 @@ fn tasks_have_one_owner(record: &Record) -> Outcome {
             Status::Pending | Status::Failed | Status::Cancelled => {}
         }
     }
+    Ok(())
+}
+
+fn tasks_go_to_whom_they_fit(record: &Record) -> Outcome {
     for story in &record.agents {
         for letter in story.letters() {
             let News::TaskAssigned { id, .. } = &letter.news else { continue };
@@ -217,10 +211,10 @@ fn waits(event: &Event) -> Option<&str> {
     }
 }
 
-fn board_is_finished(record: &Record) -> Outcome {
+fn completions_are_told_once(record: &Record) -> Outcome {
     let completions: Vec<_> = record.agents.iter().flat_map(|story| story.successes("complete_task")).collect();
     for task in &record.tasks {
-        let (id, status) = (&task.id, task.status);
+        let id = &task.id;
         let count = completions
             .iter()
             .filter(|(_, result)| result.text.starts_with(&format!("Task {id} is completed")))
@@ -233,9 +227,7 @@ fn board_is_finished(record: &Record) -> Outcome {
         let mut unread = record.agents.iter().flat_map(|story| &story.unread).map(|letter| letter.news.render(0));
         let may_be_silent = record.log.iter().any(|logged| is_unannounced(&logged.event))
             || unread.any(|text| text.contains(&format!("Task {id} is completed")));
-        let is_right = status == Status::Completed && (count == 1 || count == 0 && may_be_silent);
-        ensure!(is_right, "task {id} is {status}, after {count} completions");
+        ensure!(count == 1 || count == 0 && may_be_silent, "the completion of task {id} was told {count} times");
     }
-    ensure!(record.lives.last() == Some(&Some(Exit::Done)), "the last host did not end well");
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What is promised of the branch, as a pure function of a run's record.
 
-use keepon_store::{Event, Kind, Task, Verdict};
+use keepon_store::{Event, Task, Verdict};
 
 use crate::record::Record;
 use crate::repository::{History, Made, PROTECTED, passes};
@@ -26,10 +26,7 @@ fn was_approved(record: &Record, id: &str) -> Outcome {
     let by_the_person = record.log.iter().any(|logged| {
         matches!(&logged.event, Event::Approval { verdict: Verdict::Approved, summary, .. } if summary.starts_with(&format!("land task {id} ")))
     });
-    let last = record
-        .agents
-        .iter()
-        .rfind(|story| story.agent.kind == Kind::Reviewer && story.agent.name.split('.').nth(1) == Some(id));
+    let last = record.reviewers_of(id).next_back();
     let verdict =
         last.and_then(|story| story.successes("submit_review").first().map(|(call, _)| call.input["approve"] == true));
     ensure!(by_the_person || id != PROTECTED, "task {id} landed unasked");

@@ -5,8 +5,10 @@
 
 mod brain;
 mod checks;
+mod failures;
 mod kill;
 mod landings;
+mod mail;
 mod meter;
 mod person;
 mod provider;

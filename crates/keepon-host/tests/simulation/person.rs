@@ -20,6 +20,7 @@ pub struct Person {
     deeds_done: Cell<usize>,
     /// The inbox items that the store has acknowledged.
     pub sent: RefCell<Vec<i64>>,
+    /// Since the last host began, which forgets what was asked before.
     pub has_asked_to_stop: Cell<bool>,
 }
 

@@ -9,12 +9,12 @@ use keepon_model::{Bill, Block, Delta, Fault, FaultKind, Message, Provider, Quir
 use keepon_store::Store;
 
 use crate::kill::Switch;
-use crate::record::{Asked, Billed, key};
+use crate::record::{Asked, Billed};
 use crate::scenario::{PRICE, Scenario, pick};
 use crate::{Outcome, brain, checks};
 
 /// In the words of each fault that was made on purpose.
-pub const PROVOKED: &str = "a simulated fault";
+const PROVOKED: &str = "a simulated fault";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mishap {
@@ -107,7 +107,10 @@ impl Server {
         self.asked.borrow_mut().push(Asked {
             agent,
             last_entry: self.store.last_entry(agent)?,
-            shown: heard.filter(|text| !text.is_empty()).map(|text| key(&text)).collect(),
+            shown: heard.filter(|text| !text.is_empty()).collect(),
+            last_event: self.store.last_event()?,
+            life: self.lives.get(),
+            is_over_window: parsed.tokens * self.scenario.token_weight > self.scenario.true_window,
             is_compaction: parsed.is_compaction(),
             in_flight: self.in_flight.get(),
             mishap,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use keepon_model::{Block, Call, ToolResult, Usage};
-use keepon_store::{Agent, AgentId, Entry, EntryKind, Event, Exit, Letter, Logged, Store, Task};
+use keepon_store::{Agent, AgentId, Entry, EntryKind, Event, Exit, Kind, Letter, Logged, Status, Store, Task};
 
 use crate::Outcome;
 use crate::provider::Mishap;
@@ -23,6 +23,7 @@ pub struct Record {
     pub is_reviewed: bool,
     pub sent_from_outside: Vec<i64>,
     pub max_requests: usize,
+    pub max_attempts: u64,
     pub commits: u64,
     /// `None` where all worked in the project folder.
     pub history: Option<History>,
@@ -44,7 +45,13 @@ pub struct Asked {
     pub agent: AgentId,
     /// The newest entry of the agent's transcript at that time.
     pub last_entry: i64,
-    /// The [`key`] of each text in a user's message.
+    /// The newest event of the log at that time.
+    pub last_event: i64,
+    /// The place of its host in [`Record::lives`].
+    pub life: usize,
+    /// It truly had more tokens than the server takes.
+    pub is_over_window: bool,
+    /// The text of each user's message that has any.
     pub shown: Vec<String>,
     pub is_compaction: bool,
     /// With this one.
@@ -63,9 +70,29 @@ pub struct Billed {
     pub is_to_the_dead: bool,
 }
 
-/// The start of a text, which has its tag and ids, and which even the hardest compaction keeps.
-pub fn key(text: &str) -> String {
-    text[..text.floor_char_boundary(96)].into()
+impl Asked {
+    /// Whether the answer was one that makes an agent shorten its history.
+    pub fn was_too_long(&self) -> bool {
+        use Mishap::*;
+        self.is_over_window || matches!(self.mishap, Some(Overflow | OutputCap | OverMinute | WindowFull))
+    }
+
+    /// Whether it met a planted fault at which, or at one too many of which, an agent rightly gives its turn up.
+    pub fn may_end_a_turn(&self) -> bool {
+        use Mishap::*;
+        self.mishap.is_some_and(|mishap| match mishap {
+            Overflow | OutputCap | OverMinute | WindowFull | Thinking | Image | Fatal | Filtered | Invalid => true,
+            Cut | Refusal | Empty | Garbled => true,
+            RateLimit | Overload | Broken | Stall | Billed | StaleKey | Amended | Lazy | Malformed | SameIds => false,
+        })
+    }
+
+    /// The same for the whole run: the provider is away, or takes no request at all.
+    pub fn may_end_the_run(&self) -> bool {
+        use Mishap::*;
+        let is_outage = matches!(self.mishap, Some(RateLimit | Overload | Broken | Stall | Billed));
+        is_outage || matches!(self.mishap, Some(StaleKey | Fatal | Invalid))
+    }
 }
 
 impl Story {
@@ -96,6 +123,11 @@ impl Story {
 }
 
 impl Record {
+    pub fn reviewers_of(&self, task: &str) -> impl DoubleEndedIterator<Item = &Story> {
+        let reviewers = self.agents.iter().filter(|story| story.agent.kind == Kind::Reviewer);
+        reviewers.filter(move |story| story.agent.name.split('.').nth(1) == Some(task))
+    }
+
     pub fn read_agents(store: &Store, session: &str) -> Outcome<Vec<Story>> {
         let letters = store.letters(session, 0)?;
         let story = |agent: Agent| {
@@ -128,6 +160,7 @@ impl Record {
         for logged in &self.log {
             match &logged.event {
                 Event::Compaction { .. } => count("compactions".into()),
+                Event::Task { status: Status::Failed, .. } => count("failed-tasks".into()),
                 Event::Approval { kind, verdict, .. } => count(format!("question {kind} {verdict}")),
                 Event::Event { kind, .. } => count(format!("event {kind}")),
                 Event::ToolResult { name, is_error: false, .. } => count(format!("tool {name}")),
@@ -158,7 +191,7 @@ pub fn expected_totals() -> impl Iterator<Item = String> {
         "a landing that a kill hid",
         "a landing that a kill forestalled",
     ];
-    each("", "kills compactions fresh-starts landings flakes batches")
+    each("", "kills failed-tasks compactions fresh-starts landings flakes batches")
         .chain(in_the_queue.map(String::from))
         .chain(each("exit ", "done failed blocked stopped"))
         .chain(each("event ", events))

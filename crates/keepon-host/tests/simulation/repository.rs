@@ -46,6 +46,8 @@ pub struct History {
     pub branch: Vec<Made>,
     /// The command and the files of each check that has said "passed".
     pub passed: HashSet<(String, Files)>,
+    /// The tasks whose work, before it landed, was in a conflict or in a check that failed.
+    pub flawed: HashSet<String>,
     pub most_at_once: usize,
     /// What has happened at all.
     pub seen: HashSet<&'static str>,
@@ -265,12 +267,14 @@ impl Repository {
             }
             Step::Stack(Stack { work, onto, message, .. }) => {
                 let onto = onto.map_or(tip, |onto| onto.id);
+                let task = message.trim().rsplit("Task: ").next();
                 let stacked = match state.merge(&work, &onto) {
-                    (_, files) if !files.is_empty() => Stacked::Conflict { files, tasks: vec![] },
-                    (files, _) if files == state.files(&onto) => Stacked::Candidate(state.named(&onto)),
-                    (files, _) => {
-                        Stacked::Candidate(state.commit(files, Some(&onto), message.trim().rsplit("Task: ").next()))
+                    (_, files) if !files.is_empty() => {
+                        state.history.flawed.extend(task.map(String::from));
+                        Stacked::Conflict { files, tasks: vec![] }
                     }
+                    (files, _) if files == state.files(&onto) => Stacked::Candidate(state.named(&onto)),
+                    (files, _) => Stacked::Candidate(state.commit(files, Some(&onto), task)),
                 };
                 state.at_tip(stacked)
             }
@@ -325,6 +329,10 @@ impl Executor for Repository {
         let may_flake = command == TEAM_CHECK && hash((self.seed, &before)) % 6 == 0;
         let verdict = || passes(command, &before) && !(may_flake && state.flaked.insert(before.clone()));
         let passed = *state.verdicts.entry(key.into()).or_insert_with(verdict);
+        if !passed {
+            let landed = state.files(&state.tip);
+            state.history.flawed.extend(before.keys().filter(|name| !landed.contains_key(*name)).cloned());
+        }
         state.history.passed.extend(passed.then(|| (command.into(), before)));
         Ok(CheckOutcome { end: End::Exited((!passed).into()), report: if passed { "" } else { "It fails." }.into() })
     }

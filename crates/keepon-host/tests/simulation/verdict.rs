@@ -1,30 +1,40 @@
 //! Whether a host was right to end, and with the right exit. It is worked out afresh from what is stored.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use keepon_store::{Agent, Ending, Exit, Kind, Source, State, Status, Store, Task};
+use keepon_store::{Agent, AgentId, Ending, Exit, Kind, Source, State, Status, Store, Task};
 
-use crate::provider::PROVOKED;
+use crate::record::Asked;
 use crate::{Outcome, ensure};
 
-/// Whether a fault of the server ended the run. Once faults have stopped, only one that stopped the lead just before a
-/// kill still can.
-pub fn is_provoked(ending: &Ending, was_calm: bool) -> bool {
-    let causes = [
-        PROVOKED,
-        "still cut by the output limit",
-        "ran into the end of the window",
-        "only empty replies",
-        "keep coming as text",
-    ];
-    // A failed task's note may name a fault too, but that ending is a verdict on the board.
-    ending.exit == Exit::Failed
-        && !ending.why.contains("keepon task retry")
-        && (ending.why.starts_with("the lead stopped") || !was_calm)
-        && causes.iter().any(|cause| ending.why.contains(cause))
+/// What was done to one host that may end it before its work is done.
+pub struct Provocation<'a> {
+    pub was_asked_to_stop: bool,
+    /// All requests so far, to earlier hosts too.
+    pub asked: &'a [Asked],
+    pub life: usize,
+    pub lead: AgentId,
+}
+
+impl Provocation<'_> {
+    /// A fault explains a failure only if its agent has made no request since. One that stopped the lead just before a
+    /// kill ends the next host.
+    pub fn explains(&self, exit: Exit) -> bool {
+        let own = self.asked.iter().filter(|asked| asked.life == self.life);
+        let newest: HashMap<_, _> = own.map(|asked| (asked.agent, asked)).collect();
+        let leads_last = self.asked.iter().rfind(|asked| asked.agent == self.lead && !asked.is_compaction);
+        match exit {
+            Exit::Stopped => self.was_asked_to_stop,
+            Exit::Failed => {
+                newest.values().any(|last| last.may_end_the_run()) || leads_last.is_some_and(Asked::may_end_a_turn)
+            }
+            _ => false,
+        }
+    }
 }
 
 /// How things stand when a host finds that nothing can move.
+#[derive(Clone)]
 pub struct Standing {
     pub tasks: Vec<Task>,
     pub agents: Vec<Agent>,

@@ -21,7 +21,7 @@ use crate::provider::Server;
 use crate::record::Record;
 use crate::repository::Repository;
 use crate::scenario::{Scenario, pick};
-use crate::verdict::{self, Standing};
+use crate::verdict::{Provocation, Standing};
 use crate::{Outcome, ensure};
 
 /// Longer than all the waits of a scenario together.
@@ -69,6 +69,7 @@ pub fn simulate(seed: u64) -> Outcome<Record> {
             is_reviewed: world.scenario.settings["team"]["review"] == true,
             sent_from_outside: world.person.sent.take(),
             max_requests: world.scenario.max_requests,
+            max_attempts: world.scenario.settings["team"]["max_attempts"].as_u64().unwrap_or_default(),
             commits: world.switch.commits.get(),
             history: world.scenario.queue.map(|_| world.repository.history()),
             lanes: world.scenario.queue.unwrap_or_default().0,
@@ -109,12 +110,13 @@ impl World {
         let (mut lives, mut calm_endings, mut dice) = (Vec::new(), 0, Rng::with_seed(self.scenario.seed));
         loop {
             let is_calm = self.server.asked.borrow().len() >= self.scenario.stormy_requests;
+            self.person.has_asked_to_stop.set(false);
             let ending = self.live(dice.u64(..)).await?;
             lives.push(ending.as_ref().map(|ending| ending.exit));
             self.server.lives.set(lives.len());
             ensure!(lives.len() <= MOST_HOSTS, "host after host gets nowhere: {ending:?}");
             if let Some(ending) = ending {
-                if self.is_finished(&ending, is_calm)? {
+                if self.is_finished(&ending, lives.len() - 1)? {
                     return Ok(lives);
                 }
                 calm_endings += usize::from(is_calm && self.person.next_in().is_none());
@@ -126,15 +128,20 @@ impl World {
     }
 
     /// Judges an ending, and does what a person would do about it.
-    fn is_finished(&self, ending: &Ending, was_calm: bool) -> Outcome<bool> {
+    fn is_finished(&self, ending: &Ending, life: usize) -> Outcome<bool> {
         let stored = self.store.session(&self.session)?.ending;
         ensure!(stored.as_ref() == Some(ending), "the host ended with {ending:?}, and stored {stored:?}");
-        if ending.exit == Exit::Stopped && self.person.has_asked_to_stop.get() || verdict::is_provoked(ending, was_calm)
-        {
-            return Ok(false);
-        }
+        let provocation = Provocation {
+            was_asked_to_stop: self.person.has_asked_to_stop.get(),
+            asked: &self.server.asked.borrow(),
+            life,
+            lead: self.store.lead(&self.session)?.id,
+        };
         let standing = Standing::read(&self.store, &self.session)?;
-        standing.judge(ending)?;
+        match standing.judge(ending) {
+            Err(_) if provocation.explains(ending.exit) => return Ok(false),
+            judged => judged?,
+        }
         let is_complete = standing.tasks.iter().all(|task| task.status == Status::Completed);
         if !self.person.unblock()? && !is_complete && !standing.claiming_has_stopped {
             let workers = &mut self.flags.borrow_mut().workers;
