@@ -1,10 +1,18 @@
 //! What the sandbox lets through. A kernel that cannot enforce it must refuse to run the command.
 
+use std::io::Write;
+
 use keepon_sandbox::{Sandbox, can_confine, support};
 
 use super::*;
 
 trials![writes_stay_inside, tcp_can_be_shut_off, a_stop_ends_all_that_runs_in_namespaces];
+
+/// The command was refused, which is right only where the kernel `lacks` what it takes. In CI it must not.
+fn left_out(lacks: bool, why: &str) {
+    assert!(lacks && !std::env::var("CI").is_ok_and(|ci| ci == "true"), "{why}");
+    writeln!(std::io::stderr(), "left out: a test of the sandbox, since {why}").unwrap();
+}
 
 async fn writes_stay_inside(rig: &Rig) {
     fs::create_dir(rig.path("in")).unwrap();
@@ -28,7 +36,7 @@ async fn writes_stay_inside(rig: &Rig) {
     {
         let job = index.to_string();
         match rig.run(&job, &Spec { sandbox: Some(sandbox.clone()), ..rig.bash(command) }).await.end {
-            End::NotStarted(why) => assert!(!can_confine(), "{why}"),
+            End::NotStarted(why) => left_out(!can_confine(), &why),
             end => assert_eq!(end == End::Exited(0), allowed, "{command}: {}", rig.text(&job)),
         }
     }
@@ -42,14 +50,14 @@ async fn tcp_can_be_shut_off(rig: &Rig) {
         let spec =
             Spec { sandbox: Some(Sandbox { writable: Vec::new(), network, ..Sandbox::default() }), ..connect.clone() };
         match rig.run(&network.to_string(), &spec).await.end {
-            End::NotStarted(why) => assert!(!support().tcp, "{why}"),
+            End::NotStarted(why) => left_out(!support().tcp, &why),
             end => assert_eq!(end == End::Exited(0), network),
         }
     }
 }
 
 async fn a_stop_ends_all_that_runs_in_namespaces(rig: &Rig) {
-    let Some(means) = support().means else { return assert!(!can_confine()) };
+    let Some(means) = support().means else { return left_out(!can_confine(), &support().lack) };
     fs::write(rig.path("hidden"), "").unwrap();
     let hidden = [rig.path("hidden")].into_iter().collect();
     let sandbox = Some(Sandbox { means, hidden, network: true, ..Sandbox::default() });

@@ -3,7 +3,7 @@
 use keepon_script::Answer;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, bash, call, say, steps, until};
+use crate::rig::{Rig, bash, call, left_out, say, steps, until};
 
 fn write(path: &str) -> Answer {
     call("write_file", json!({"path": path, "content": "x"}))
@@ -17,13 +17,13 @@ fn with(permissions: Value) -> Rig {
 
 /// A rig in `auto` mode, unless this machine cannot confine its commands.
 fn sandboxed(permissions: Value) -> Option<Rig> {
-    let mut rig = with(permissions);
-    rig.settings(json!({"permissions": {"mode": "auto"}}));
-    let confined = keepon_sandbox::can_confine() && !rig.root.starts_with("/tmp");
-    if !confined {
-        println!("skipped: it needs Landlock, and a target folder outside /tmp");
+    if !keepon_sandbox::can_confine() {
+        left_out("this system has no sandbox");
+        return None;
     }
-    confined.then_some(rig)
+    let mut rig = Rig::confined();
+    rig.settings(json!({"permissions": permissions}));
+    Some(rig)
 }
 
 fn question(rig: &Rig) -> String {

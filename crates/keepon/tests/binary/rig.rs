@@ -4,6 +4,7 @@ mod brains;
 mod process;
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -26,6 +27,15 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// Says that this machine cannot run all of a test, and why. In CI that fails it.
+#[track_caller]
+pub fn left_out(why: &str) {
+    let line = format!("left out: {}, since {why}\n", std::thread::current().name().unwrap_or("a test"));
+    assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "{line}");
+    // Past the harness, which shows only what failed tests print.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// Runs a test once for each model API.
@@ -54,7 +64,20 @@ impl Rig {
     }
 
     pub fn speaking(dialect: Dialect) -> Self {
-        let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self::in_folder(Path::new(env!("CARGO_TARGET_TMPDIR")), dialect)
+    }
+
+    /// A rig in `auto` mode, for tests of the sandbox itself. It is never in /tmp, which is writable.
+    pub fn confined() -> Self {
+        let usual = Path::new(env!("CARGO_TARGET_TMPDIR")).canonicalize().unwrap();
+        let is_open = usual.starts_with(Path::new("/tmp").canonicalize().unwrap());
+        let mut rig = Self::in_folder(if is_open { Path::new("/var/tmp") } else { &usual }, Dialect::Messages);
+        rig.settings(json!({"permissions": {"mode": "auto"}}));
+        rig
+    }
+
+    fn in_folder(folder: &Path, dialect: Dialect) -> Self {
+        let scratch = tempfile::tempdir_in(folder).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let (home, project) = (root.join("home"), root.join("my project"));
         let env = [

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixListener;
 use keepon_sandbox::Means;
 use serde_json::{Value, json};
 
-use crate::rig::{Ended, Rig, bash, call, say, script, steps, until, worker};
+use crate::rig::{Ended, Rig, bash, call, left_out, say, script, steps, until, worker};
 
 struct Sandboxed {
     rig: Rig,
@@ -16,24 +16,26 @@ struct Sandboxed {
 }
 
 fn in_each_way(permissions: Value, test: impl Fn(&mut Sandboxed)) {
-    let ways: &[bool] = match keepon_sandbox::support().means {
+    let support = keepon_sandbox::support();
+    let ways: &[bool] = match support.means {
         Some(Means::Namespaces) => &[false, true],
-        Some(Means::Landlock) => &[true],
+        Some(Means::Landlock) => {
+            left_out(&format!("only Landlock can be tried: {}", support.lack));
+            &[true]
+        }
         Some(Means::Seatbelt) => &[false],
         None => {
             let mut rig = Rig::new();
             rig.model(steps([bash("touch a")])).run(&["--mode", "auto"]).exits(4).says("no sandbox");
+            left_out(&format!("this system has no sandbox: {}", support.lack));
             &[]
         }
     };
     for &is_alone in ways {
         println!("Landlock alone: {is_alone}");
-        let mut rig = Rig::new();
-        rig.settings(json!({"permissions": {"mode": "auto"}})).settings(json!({"permissions": permissions}));
-        // The rig may itself be in /tmp, which is writable.
-        if !rig.root.starts_with("/tmp") {
-            test(&mut Sandboxed { rig, is_alone });
-        }
+        let mut rig = Rig::confined();
+        rig.settings(json!({"permissions": permissions}));
+        test(&mut Sandboxed { rig, is_alone });
     }
 }
 
@@ -68,6 +70,18 @@ impl Sandboxed {
             forbid_namespaces(command);
         }
         self.rig.spawn(command).wait()
+    }
+
+    /// Whether commands can have a network of their own. Wherever there are namespaces, they are meant to.
+    fn has_own_network(&self) -> bool {
+        if self.is_alone {
+            return false;
+        }
+        let own = keepon_sandbox::own_network();
+        if let (Err(why), true) = (&own, cfg!(target_os = "linux")) {
+            left_out(why);
+        }
+        own.is_ok()
     }
 
     /// Runs each line as a script, whose text the guard does not see.
@@ -256,7 +270,7 @@ fn only_listed_hosts_are_reached_or_it_refuses_to_run() {
         };
         let lines = [ways(listed), ways(other)].concat();
         let ended = it.scripts(&Vec::from_iter(lines.iter().map(String::as_str)));
-        if it.is_alone || keepon_sandbox::own_network().is_err() {
+        if !it.has_own_network() {
             ended.exits(2).says("`permissions.hosts` cannot be enforced");
             return;
         }
@@ -273,7 +287,7 @@ fn only_listed_hosts_are_reached_or_it_refuses_to_run() {
 #[test]
 fn a_server_is_reached_by_later_commands_even_after_a_kill() {
     in_each_way(json!({"hosts": []}), |it| {
-        if it.is_alone || keepon_sandbox::own_network().is_err() {
+        if !it.has_own_network() {
             it.scripts(&[]).exits(2);
             return;
         }
@@ -299,7 +313,7 @@ fn without_network_tcp_is_stopped_and_udp_with_namespaces() {
         it.scripts(&[&format!("echo > /dev/tcp/127.0.0.1/{tcp}"), &send]).ok();
         assert!(it.rig.last_request().results()[0].is_error && it.rig.results()[0].contains("permissions.network"));
         udp.set_nonblocking(true).unwrap();
-        let gets_out = cfg!(target_os = "linux") && (it.is_alone || keepon_sandbox::own_network().is_err());
+        let gets_out = cfg!(target_os = "linux") && !it.has_own_network();
         assert_eq!(udp.recv(&mut [0; 8]).is_ok(), gets_out && keepon_sandbox::support().tcp);
     });
 }

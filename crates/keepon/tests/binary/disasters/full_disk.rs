@@ -8,7 +8,7 @@ use keepon_script::Reply;
 use serde_json::json;
 
 use super::landed;
-use crate::rig::{Ended, Rig, Running, script, until, worker};
+use crate::rig::{Ended, Rig, Running, left_out, script, until, worker};
 
 /// A small tmpfs in a mount namespace of its own, which a sleeping process holds. It needs no root.
 struct Disk {
@@ -25,7 +25,7 @@ impl Disk {
         let mut holder = rig.spawn(command.args(["unshare", "-Urm", "sh", "-c", mount]).arg(&path));
         until("the mount", || holder.has_ended() || holder.out().contains("mounted"));
         if holder.has_ended() {
-            eprintln!("SKIPPED: this system allows no private mount: {}", holder.err());
+            left_out(&format!("this system allows no private mount: {}", holder.err().trim()));
             return None;
         }
         Some(Self { holder, path })
