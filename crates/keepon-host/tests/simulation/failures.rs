@@ -18,7 +18,7 @@ pub fn have_planted_causes(record: &Record) -> Outcome {
 fn attempts_fail_for_a_cause(record: &Record, task: &Task) -> Outcome {
     let (id, mut began, mut failed) = (&task.id, None, 0);
     for (place, logged) in record.log.iter().enumerate() {
-        if is_refusal(&logged.event, id) {
+        if is_refusal(&logged.event, id) && !moves_the_lead(logged) {
             ensure!(was_flawed(record, id), "task {id} was refused, though nothing was wrong with it");
         }
         let Event::Task { id: which, status, detail, .. } = &logged.event else { continue };
@@ -55,6 +55,12 @@ pub fn gives_up(event: &Event, id: &str) -> bool {
 
 fn is_refusal(event: &Event, id: &str) -> bool {
     matches!(event, Event::ToolResult { text, .. } if text.contains(&format!("Task {id} is not completed.")))
+}
+
+/// A lead that took its task before it had teammates is sent to a clone first, which is no verdict on its work.
+fn moves_the_lead(logged: &Logged) -> bool {
+    let says_so = matches!(&logged.event, Event::ToolResult { text, .. } if text.contains("From now on you work"));
+    logged.agent == keepon_store::LEAD && says_so
 }
 
 /// The repository has found a conflict or a failing check with the task's work in it, or a reviewer has rejected it.
