@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]})) || targets=(streams rules front_matter imports acp)
+((${#targets[@]})) || targets=(streams rules front_matter imports acp diffs arguments addresses markup)
 
 declare -A tests=(
     [streams]="keepon-model/src/tests/streams.rs keepon-model/src/tests/faults.rs keepon-script/src/render.rs"
@@ -17,8 +17,13 @@ declare -A tests=(
     [front_matter]="keepon-skills/src/tests.rs"
     [acp]="keepon-acp/src/wire.rs keepon-acp/src/diff.rs"
     [imports]="keepon-backlog/src/tests/*.rs"
+    [diffs]="keepon-review/src/tests.rs"
+    [arguments]="keepon-names/src/tests.rs keepon-names/src/table.rs"
+    [addresses]="keepon-hub/src/address.rs keepon-forge/src/address.rs keepon-sandbox/src/tests.rs"
+    [markup]="keepon-forge/src/inert.rs"
 )
 streams=(
+    @
     'data: @\n\ndata: {"type":"message_stop"}'
     'data: {"type":"content_block_start","content_block":@}\n\ndata: {"type":"content_block_delta","delta":@}\n\ndata: {"type":"message_stop"}'
     'data: {"choices":[{"delta":@}]}\n\ndata: {"choices":[{"delta":@,"finish_reason":"stop"}]}\n\ndata: [DONE]'
@@ -33,7 +38,7 @@ seeds() {
             continue
         fi
         grep -oP 'r#"\K.*?(?="#)|"(\\.|[^"\\]){8,}"' "$file" | sed -E 's/^"[-+?]?([A-Z].*)"$/\1/; s/^"(.*)"$/\1/; s/\\"/"/g'
-        # Each object, with text for Rust's variables, goes wherever a stream can have one.
+        # Each object, with text for Rust's variables, stands alone and wherever a stream can have one.
         { grep -oP 'json!\(\K(\{(?:[^{}]|(?1))*\})' "$file" || true; } | sed -E 's/": [a-z_][^],}]*/": "x"/g' |
             while IFS= read -r json; do printf '%s\n' "${streams[@]//@/"$json"}"; done
     done

@@ -308,9 +308,11 @@ impl Drop for Run<'_> {
 impl Executor for Repository {
     /// A kill in the first wait forestalls the step, and one in the second hides its answer.
     async fn git(&self, GitCall { scope, step, .. }: GitCall<'_>) -> Result<Value, WorkError> {
+        // Kills come at commits, so a landing lingers until others have had time to make some.
+        let after = if matches!(step, GitStep::Land(_)) { [5, 400, 6000] } else { [0, 5, 400] };
         self.take_time(&[0, 5, 400]).await;
         let answer = self.perform(if let Scope::Slot(number) = scope { number } else { 0 }, step);
-        self.take_time(&[0, 5, 400]).await;
+        self.take_time(&after).await;
         answer
     }
 
