@@ -9,7 +9,7 @@ use crate::disk::{delete, digest};
 use crate::error::{At, Result};
 use crate::name::task_branch;
 use crate::repository::Repository;
-use crate::step::{Furnished, Furniture, Open, Show, TakeStock};
+use crate::step::{Open, Provisioned, Provisions, Show, TakeStock};
 use crate::{copies, submodule};
 
 /// Past this many copied files, the folders that hold nothing else stand for them.
@@ -36,26 +36,26 @@ enum User {
     Queue,
 }
 
-pub(crate) fn open(person: &Repository, step: &Open) -> Result<Furnished> {
+pub(crate) fn open(person: &Repository, step: &Open) -> Result<Provisioned> {
     let head = Head { branch: Some(&task_branch(&step.task)), commit: &step.start };
-    check_out(person, &step.dir, head, &step.furniture, User::Teammate)
+    check_out(person, &step.dir, head, &step.provisions, User::Teammate)
 }
 
-pub(crate) fn show(person: &Repository, step: &Show) -> Result<Option<Furnished>> {
+pub(crate) fn show(person: &Repository, step: &Show) -> Result<Option<Provisioned>> {
     let head = Head { branch: Some(step.branch.as_ref().unwrap_or(&person.repo.branch)), commit: &step.commit };
-    match check_out(person, &step.dir, head, &step.furniture, User::Queue) {
+    match check_out(person, &step.dir, head, &step.provisions, User::Queue) {
         Err(_) if !person.git.has(&step.commit)? => Ok(None),
         shown => shown.map(Some),
     }
 }
 
-fn check_out(person: &Repository, dir: &Path, head: Head, furniture: &Furniture, user: User) -> Result<Furnished> {
+fn check_out(person: &Repository, dir: &Path, head: Head, provisions: &Provisions, user: User) -> Result<Provisioned> {
     let (source, git, dot_git) = (Source::project(person), Git::in_clone(dir), dir.join(".git"));
-    clone::make(&dot_git, &source, &source.refs()?, head, &furniture.provided)?;
+    clone::make(&dot_git, &source, &source.refs()?, head, &provisions.provided)?;
     let index = reset(&git)?;
     submodule::follow(&git, &source)?;
     let tracked: HashSet<_> = index.iter().flat_map(|file| file.ancestors()).collect();
-    let mut provided = BTreeSet::from_iter(furniture.provided.iter().cloned());
+    let mut provided = BTreeSet::from_iter(provisions.provided.iter().cloned());
     provided.retain(|path| !tracked.contains(path.as_path()) && dir.join(path).symlink_metadata().is_ok());
     if user == User::Queue {
         sweep(&git, &provided)?;
@@ -63,10 +63,10 @@ fn check_out(person: &Repository, dir: &Path, head: Head, furniture: &Furniture,
         git.clean()?;
     }
 
-    let supplies = &furniture.supplies;
-    supplies.furnish(dir, |path| tracked.contains(path)).at(dir)?;
+    let supplies = &provisions.supplies;
+    supplies.provision(dir, |path| tracked.contains(path)).at(dir)?;
     provided.extend(supplies.paths().filter(|path| !tracked.contains(path)).map(Path::to_owned));
-    let mut names = copies::originals(person, &furniture.copy)?;
+    let mut names = copies::originals(person, &provisions.copy)?;
     names.retain(|name| !tracked.contains(name.as_path()) && !supplies.paths().any(|path| name.starts_with(path)));
     for name in &names {
         copies::bring(person, dir, name, user == User::Queue)?;
@@ -81,7 +81,7 @@ fn check_out(person: &Repository, dir: &Path, head: Head, furniture: &Furniture,
     let provided = Vec::from_iter(provided);
     clone::exclude(&dot_git, &source, &provided)?;
     let has_lock_files = index.iter().any(|file| may_be_lock_file(file));
-    Ok(Furnished { lock_files: if has_lock_files { lock_files(&git)? } else { digest(b"") }, provided })
+    Ok(Provisioned { lock_files: if has_lock_files { lock_files(&git)? } else { digest(b"") }, provided })
 }
 
 /// Spares a project that has none a call of git.
@@ -132,8 +132,8 @@ pub(crate) fn untracked(git: &Git, ignored: bool) -> Result<Vec<PathBuf>> {
 pub(crate) fn take_stock(person: &Repository, step: &TakeStock) -> Result<Vec<PathBuf>> {
     let git = Git::in_clone(&step.dir);
     git.run(&["reset", "-q", "--hard"])?;
-    step.furniture.supplies.replace_links(&step.dir).at(&step.dir)?;
-    let mut provided = BTreeSet::from_iter(step.furniture.provided.iter().cloned());
+    step.provisions.supplies.replace_links(&step.dir).at(&step.dir)?;
+    let mut provided = BTreeSet::from_iter(step.provisions.provided.iter().cloned());
     provided.extend(untracked(&git, false)?);
     if step.with_ignored {
         provided.extend(untracked(&git, true)?.into_iter().filter(|path| !path.ends_with("__pycache__")));

@@ -69,7 +69,7 @@ pub enum Stacked {
 
 /// What a checkout is given besides the files of its commit.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Furniture {
+pub struct Provisions {
     pub supplies: Supplies,
     /// The globs of `team.copy`.
     pub copy: Vec<String>,
@@ -78,7 +78,7 @@ pub struct Furniture {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Furnished {
+pub struct Provisioned {
     /// A digest of the dependency lock files that are now in the checkout.
     pub lock_files: String,
     pub provided: Vec<PathBuf>,
@@ -139,7 +139,7 @@ pub struct Open {
     pub dir: PathBuf,
     pub task: String,
     pub start: String,
-    pub furniture: Furniture,
+    pub provisions: Provisions,
 }
 
 /// Makes `dir` a new clone at `commit`. Of what was there, only caches and what was provided stay. The answer is
@@ -150,14 +150,14 @@ pub struct Show {
     pub commit: String,
     /// The name of the branch there. `None` is the one that tasks land on, as in a fresh clone of what has landed.
     pub branch: Option<String>,
-    pub furniture: Furniture,
+    pub provisions: Provisions,
 }
 
 /// After `team.setup`: undoes its changes to tracked files, and answers with all that has now been provided.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TakeStock {
     pub dir: PathBuf,
-    pub furniture: Furniture,
+    pub provisions: Provisions,
     /// No ignored file in it is an agent's.
     pub with_ignored: bool,
 }
@@ -366,8 +366,8 @@ steps! {
     Uncommitted => Vec<String>,
     Pin => Pinned,
     Unpin => (),
-    Open => Furnished,
-    Show => Option<Furnished>,
+    Open => Provisioned,
+    Show => Option<Provisioned>,
     TakeStock => Vec<PathBuf>,
     Repair => (),
     Pack => Packed,

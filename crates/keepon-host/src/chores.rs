@@ -55,7 +55,7 @@ impl Chores {
 
     /// Whether any runs that a headless run waits for.
     pub fn any_moves(&self) -> bool {
-        // A check that a task waits for holds the run through that task, and an errand through the courier.
+        // A check that a task waits for holds the run through that task, and an errand through its delivery.
         let is_aside = |chore: &Chore| {
             matches!(
                 chore,

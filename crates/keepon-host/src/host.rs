@@ -355,7 +355,7 @@ impl Host {
             }
         }
         let rows = store.queue_of(id)?;
-        if rows.iter().any(|row| row.stage.moves()) || self.team.queue().is_some_and(|queue| queue.courier.moves()) {
+        if rows.iter().any(|row| row.stage.moves()) || self.team.queue().is_some_and(|queue| queue.deliveries.moves()) {
             return Ok(true);
         }
         let waits_for_people = session.flags.on_ask == Some(OnAsk::Wait);

@@ -43,13 +43,13 @@ async fn rounds(team: &Team, chores: &mut Chores, doorbell: &Notify) -> Result<(
         let acts =
             store.write(|tx| settle_landings(team, tx).and_then(|()| queue.round(tx, chores.is_branch_busy())))?;
         chores.follow(queue, acts);
-        if !queue.courier.moves() && !chores.is_branch_busy() {
+        if !queue.deliveries.moves() && !chores.is_branch_busy() {
             break;
         }
         tokio::select! {
             (_, ended) = chores.next() => if !matches!(ended, Ended::Well) { break },
             () = doorbell.notified() => {}
-            () = sleep(duration(queue.courier.due().map_or(PATIENCE_MS, |due| due - store.now()))) => {}
+            () = sleep(duration(queue.deliveries.due().map_or(PATIENCE_MS, |due| due - store.now()))) => {}
         }
     }
     Ok(())

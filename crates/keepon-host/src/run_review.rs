@@ -2,7 +2,7 @@
 
 use keepon_agent::last_text;
 use keepon_git::step::Work;
-use keepon_queue::Exhibit;
+use keepon_queue::ReviewMaterial;
 use keepon_store::{Agent, AgentId, Db, Halt, Judgement, News, Result, Session, Status};
 use keepon_team::{Attendance, Commission, Team, appoint, judgement_of};
 use keepon_text::shorten;
@@ -39,7 +39,7 @@ pub(crate) async fn note_the_start(team: &Team, lead: &Agent) -> Result<(), Halt
         return Ok(());
     }
     let Some(queue) = team.queue_for_review().await? else { return Ok(()) };
-    let start = queue.exhibit().snapshot(None).await?.ok().map(|(work, _)| work);
+    let start = queue.review_material().snapshot(None).await?.ok().map(|(work, _)| work);
     Ok(store.write(|tx| tx.set_fact(lead.id, FACT, &State { start, ..State::default() }))?)
 }
 
@@ -70,15 +70,15 @@ async fn begin(team: &Team, lead: &Agent, mut state: State) -> Result<(), Halt> 
     let (store, queue) = (&team.store, team.queue_for_review().await?);
     let (moment, done) = (store.last_entry(lead.id)?, store.tasks_of(&team.session, Status::Completed)?);
     let (landed, mut diff): (Vec<_>, _) = (done.into_iter().filter_map(|task| task.commit).collect(), None);
-    if let Some(exhibit) = queue.as_ref().map(|queue| queue.exhibit())
-        && let Ok((now, commits)) = exhibit.snapshot(state.start.as_ref().map(|start| start.base.clone())).await?
+    if let Some(material) = queue.as_ref().map(|queue| queue.review_material())
+        && let Ok((now, commits)) = material.snapshot(state.start.as_ref().map(|start| start.base.clone())).await?
     {
         let is_all_reviewed = !landed.is_empty() && commits.iter().all(|commit| landed.contains(commit));
-        if is_all_reviewed && is_untouched(&exhibit, state.start.as_ref(), &now).await? {
+        if is_all_reviewed && is_untouched(&material, state.start.as_ref(), &now).await? {
             return Ok(store.write(|tx| tx.set_fact(lead.id, FACT, &State { settled: moment, ..state }))?);
         }
         let work = Work { base: state.start.as_ref().map_or(now.base, |start| start.head.id.clone()), head: now.head };
-        diff = exhibit.examine(work.clone()).await?.ok().map(|findings| (work, findings));
+        diff = material.examine(work.clone()).await?.ok().map(|findings| (work, findings));
     }
     Ok(store.write(|tx| {
         let diff = diff.as_ref().map(|(work, findings)| (work.clone(), findings));
@@ -89,10 +89,10 @@ async fn begin(team: &Team, lead: &Agent, mut state: State) -> Result<(), Halt> 
 }
 
 /// Whether the same is uncommitted in the project folder as at the start.
-async fn is_untouched(exhibit: &Exhibit<'_>, start: Option<&Work>, now: &Work) -> Result<bool, Halt> {
-    let Ok(now) = exhibit.examine(now.clone()).await? else { return Ok(false) };
+async fn is_untouched(material: &ReviewMaterial<'_>, start: Option<&Work>, now: &Work) -> Result<bool, Halt> {
+    let Ok(now) = material.examine(now.clone()).await? else { return Ok(false) };
     Ok(match start {
-        Some(start) => exhibit.examine(start.clone()).await?.is_ok_and(|start| start.digest == now.digest),
+        Some(start) => material.examine(start.clone()).await?.is_ok_and(|start| start.digest == now.digest),
         None => now.files.is_empty(),
     })
 }

@@ -49,7 +49,7 @@ pub(crate) fn round(team: &Team, tx: &Tx, is_branch_busy: bool) -> Result<Round>
     assign(team, tx, &session)?;
     let board_version = tx.board_version()?;
     let acts = team.queue().map(|queue| queue.round(tx, is_branch_busy)).transpose()?.unwrap_or_default();
-    times.extend(team.queue().and_then(|queue| queue.courier.due()));
+    times.extend(team.queue().and_then(|queue| queue.deliveries.due()));
     update_lead(team, tx, &session)?;
     times.extend(shut_down_idle(tx, id, millis(team.settings.team.idle_timeout_s))?);
     Ok(Round { session, cut, dismissing, next: times.into_iter().min(), board_version, acts })

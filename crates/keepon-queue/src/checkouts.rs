@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use keepon_commands::{Check, Commands};
-use keepon_git::step::{Furnished, Furniture, Hub, Inspect, Repo, Request, Settings, Share, Shared, TakeStock};
+use keepon_git::step::{Hub, Inspect, Provisioned, Provisions, Repo, Request, Settings, Share, Shared, TakeStock};
 use keepon_review::Policy;
 use keepon_store::{Db, Owner, Result, Slot, SlotKind, SlotStage, Store, Task, Tx};
 use keepon_toolchains::Supplies;
@@ -128,9 +128,9 @@ impl Checkouts {
             .map_err(|error| WorkError::Failed(format!("git's answer cannot be read: {error}")))
     }
 
-    pub fn furniture(&self, slot: &Slot) -> Furniture {
+    pub fn provisions(&self, slot: &Slot) -> Provisions {
         let copy = self.commands.settings.team.copy.clone();
-        Furniture { supplies: self.supplies.clone(), copy, provided: slot.provided.clone() }
+        Provisions { supplies: self.supplies.clone(), copy, provided: slot.provided.clone() }
     }
 
     /// Call it before files are checked out: afterwards nothing shows that the folder had been deleted.
@@ -142,15 +142,15 @@ impl Checkouts {
     }
 
     /// The slot's files are right. `holds_work`: they are not the tip's alone.
-    pub fn furnished(&self, tx: &Tx, number: u32, furnished: &Furnished, holds_work: bool) -> Result<()> {
-        tx.set_provided(number, &furnished.provided)?;
+    pub fn note_provisioned(&self, tx: &Tx, number: u32, provisioned: &Provisioned, holds_work: bool) -> Result<()> {
+        tx.set_provided(number, &provisioned.provided)?;
         let digest = self
             .commands
             .settings
             .team
             .setup
             .as_ref()
-            .map(|command| tx.scrub(format!("{} {command}", furnished.lock_files)));
+            .map(|command| tx.scrub(format!("{} {command}", provisioned.lock_files)));
         let last = tx.slot(number)?.set_up;
         let stage = match digest.filter(|digest| last.as_ref() != Some(digest)) {
             Some(digest) => {
@@ -175,7 +175,7 @@ impl Checkouts {
         let outcome = self.executor.check(Check { command, place, mode, is_setup: true }, owner, key).await?;
         let has_had_an_agent = slot.kind == SlotKind::Clone && !is_first;
         let stock =
-            TakeStock { dir: self.dir(&slot), furniture: self.furniture(&slot), with_ignored: !has_had_an_agent };
+            TakeStock { dir: self.dir(&slot), provisions: self.provisions(&slot), with_ignored: !has_had_an_agent };
         let provided = self.git(Scope::Slot(number), stock).await?;
         self.store.write(|tx| {
             tx.set_provided(number, &provided)?;

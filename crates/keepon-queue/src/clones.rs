@@ -153,9 +153,11 @@ impl Clones {
             tx.set_branch(id, pinned.work.as_ref().map(|_| branch.as_str()))
         })?;
         let start = pinned.work.clone().unwrap_or(pinned.tip.id);
-        let open = Open { dir: checkouts.dir(slot), task: id.clone(), start, furniture: checkouts.furniture(slot) };
-        let furnished = checkouts.git(scope, open).await?;
-        Ok(checkouts.store.write(|tx| checkouts.furnished(tx, slot.number, &furnished, pinned.work.is_some()))?)
+        let open = Open { dir: checkouts.dir(slot), task: id.clone(), start, provisions: checkouts.provisions(slot) };
+        let provisioned = checkouts.git(scope, open).await?;
+        Ok(checkouts
+            .store
+            .write(|tx| checkouts.note_provisioned(tx, slot.number, &provisioned, pinned.work.is_some()))?)
     }
 
     async fn set_up(&self, agent: &Agent, slot: &Slot) -> Result<(), WorkError> {

@@ -40,7 +40,7 @@ use crate::next::{Known, TeamCheck};
 /// How long a task waits to be stacked on what others have pushed. After that, the two are merged instead.
 const FETCH_HOLD_MS: Millis = 10_000;
 
-pub struct Courier {
+pub struct Deliveries {
     checkouts: Rc<Checkouts>,
     /// Set once the flags are known to ask for pushes, with the forge if they ask for pull requests.
     started: OnceCell<Option<Rc<dyn Forge>>>,
@@ -61,7 +61,7 @@ pub(crate) struct Wants {
     pub errand: Option<(String, Errand)>,
 }
 
-impl Courier {
+impl Deliveries {
     pub(crate) fn new(checkouts: Rc<Checkouts>) -> Self {
         let (started, troubles, errand, due, moves) = Default::default();
         Self { checkouts, started, troubles, errand, due, moves }

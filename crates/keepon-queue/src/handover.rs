@@ -1,6 +1,6 @@
 //! Takes a task's work from its author's clone, and gives it back there after a refusal.
 
-use keepon_git::step::{Furnished, MergeTip, Merged, Pin};
+use keepon_git::step::{MergeTip, Merged, Pin, Provisioned};
 use keepon_store::{Cause, Halt, Job, Queued, Refusal, Result, Slot, Stage, Task, Tx};
 
 use crate::checkouts::Checkouts;
@@ -71,8 +71,9 @@ impl Handover<'_> {
         self.unless_changed(|tx| {
             // With markers in a lock file, a set-up could only fail.
             if merged.conflicts.is_empty() {
-                let furnished = Furnished { lock_files: merged.lock_files.clone(), provided: slot.provided.clone() };
-                checkouts.furnished(tx, slot.number, &furnished, true)?;
+                let provisioned =
+                    Provisioned { lock_files: merged.lock_files.clone(), provided: slot.provided.clone() };
+                checkouts.note_provisioned(tx, slot.number, &provisioned, true)?;
             }
             let stage = match cause {
                 // The tip has moved on, or a merge in a whole checkout knows better.

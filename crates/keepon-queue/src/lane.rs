@@ -70,10 +70,10 @@ impl Lanes {
                 dir: checkouts.dir(slot),
                 commit: check.commit.id.clone(),
                 branch: None,
-                furniture: checkouts.furniture(slot),
+                provisions: checkouts.provisions(slot),
             };
-            let Some(furnished) = checkouts.git(Scope::Slot(number), show).await? else { return Ok(None) };
-            checkouts.store.write(|tx| checkouts.furnished(tx, number, &furnished, true))?;
+            let Some(provisioned) = checkouts.git(Scope::Slot(number), show).await? else { return Ok(None) };
+            checkouts.store.write(|tx| checkouts.note_provisioned(tx, number, &provisioned, true))?;
         }
         checkouts.set_up(number, owner).await?;
         let (place, mode) = (&checkouts.commands.folders.in_slot(number), checkouts.commands.mode(&checkouts.session)?);

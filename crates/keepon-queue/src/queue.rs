@@ -14,13 +14,13 @@ use keepon_store::{
 use crate::branch::Branch;
 use crate::checkouts::Checkouts;
 use crate::clones::Clones;
-use crate::delivery::{Courier, Errand, routes};
+use crate::delivery::{Deliveries, Errand, routes};
 use crate::executor::{Executor, Scope};
-use crate::exhibit::Exhibit;
 use crate::facts::Line;
 use crate::handover::Handover;
 use crate::lane::Lanes;
 use crate::next::{Facts, Fault, Known, Next, Target, next};
+use crate::review_material::ReviewMaterial;
 use crate::sharing::Sharing;
 use crate::{gate, words};
 
@@ -29,7 +29,7 @@ pub struct Queue {
     clones: Clones,
     lanes: Lanes,
     branch: Branch,
-    pub courier: Courier,
+    pub deliveries: Deliveries,
     sharing: Sharing,
     is_starting: Cell<bool>,
 }
@@ -91,8 +91,8 @@ impl Queue {
         };
         let share = || Rc::clone(&checkouts);
         let (clones, lanes, branch) = (Clones::new(share()), Lanes::new(share()), Branch::new(share()));
-        let (courier, sharing) = (Courier::new(share()), Sharing::new(share()));
-        let queue = Self { checkouts, clones, lanes, branch, courier, sharing, is_starting: Cell::new(true) };
+        let (deliveries, sharing) = (Deliveries::new(share()), Sharing::new(share()));
+        let queue = Self { checkouts, clones, lanes, branch, deliveries, sharing, is_starting: Cell::new(true) };
         queue.checkouts.store.write(|tx| queue.start_afresh(tx))?;
         Ok(queue)
     }
@@ -145,8 +145,8 @@ impl Queue {
         self.clones.prepare(agent).await
     }
 
-    pub fn exhibit(&self) -> Exhibit<'_> {
-        Exhibit(&self.checkouts)
+    pub fn review_material(&self) -> ReviewMaterial<'_> {
+        ReviewMaterial(&self.checkouts)
     }
 
     /// The row's reviewer has ended.
@@ -217,7 +217,7 @@ impl Queue {
         }
         let hub = tx.hub()?;
         hub.as_ref().map_or(Ok(()), |hub| self.sharing.yield_checks(tx, hub))?;
-        let wants = self.courier.round(tx)?;
+        let wants = self.deliveries.round(tx)?;
         acts.extend(wants.errand.map(|(branch, errand)| Act::Deliver(branch, errand)));
         let take_in = wants.take_in.filter(|_| !is_busy);
         let mut on_branch = take_in.map(|(branch, checked)| BranchAct::TakeIn { branch, checked });
@@ -371,9 +371,9 @@ impl Queue {
             }
             Act::Branch(BranchAct::TakeIn { branch, checked }) => {
                 self.retry_waiting();
-                self.courier.take_in(&branch, checked).await
+                self.deliveries.take_in(&branch, checked).await
             }
-            Act::Deliver(branch, errand) => self.courier.perform(&branch, &errand).await,
+            Act::Deliver(branch, errand) => self.deliveries.perform(&branch, &errand).await,
         }
     }
 }

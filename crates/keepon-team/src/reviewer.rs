@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::briefing::BRIEF;
 use crate::team::Team;
 
-const EXHIBIT: &str = "exhibit";
+const PENDING: &str = "pending_review";
 const JUDGEMENT: &str = "judgement";
 const REMINDERS: &str = "reminders";
 const MAX_REMINDERS: u32 = 2;
@@ -42,7 +42,7 @@ pub struct Commission<'a> {
 
 /// What a reviewer has yet to be given. Stored in this JSON shape.
 #[derive(Serialize, Deserialize)]
-struct Exhibit {
+struct PendingReview {
     task: Option<String>,
     work: Option<Work>,
     has_checkout: bool,
@@ -65,7 +65,7 @@ pub fn appoint(team: &Team, tx: &Tx, commission: &Commission) -> Result<AgentId>
     let name = free_name(tx, &team.session, task.unwrap_or("outcome"))?;
     let reviewer = tx.create_agent(&team.session, &NewAgent::new(&name, Kind::Reviewer, profile))?.id;
     let work = diff.as_ref().map(|(work, _)| work.clone());
-    tx.set_fact(reviewer, EXHIBIT, &Exhibit { task: task.map(Into::into), work, has_checkout, is_sent: false })?;
+    tx.set_fact(reviewer, PENDING, &PendingReview { task: task.map(Into::into), work, has_checkout, is_sent: false })?;
     tx.set_fact(reviewer, BRIEF, &brief(commission, has_checkout))?;
     task.map_or(Ok(()), |task| tx.begin_stint(task, reviewer))?;
     tx.wake(reviewer).map(|()| reviewer)
@@ -114,25 +114,27 @@ fn brief(Commission { brief, diff, rejections, .. }: &Commission, has_checkout: 
 /// Runs before each of a reviewer's decisions. A diff of more than `most` bytes is left for it to read file by file.
 pub async fn prepare_reviewer(team: &Team, agent: &Agent, most: usize) -> Result<(), Halt> {
     let store = &team.store;
-    let Some(exhibit) = store.fact::<Exhibit>(agent.id, EXHIBIT)?.filter(|_| !agent.dismissed) else { return Ok(()) };
-    let source = match &exhibit.work {
+    let Some(pending) = store.fact::<PendingReview>(agent.id, PENDING)?.filter(|_| !agent.dismissed) else {
+        return Ok(());
+    };
+    let source = match &pending.work {
         Some(work) => Some((work, team.queue_for_review().await?)),
         None => None,
     };
-    if let Some((work, queue)) = source.as_ref().filter(|_| exhibit.has_checkout) {
+    if let Some((work, queue)) = source.as_ref().filter(|_| pending.has_checkout) {
         let made = match queue {
-            Some(queue) => queue.exhibit().check_out(agent, &work.head.id).await?,
+            Some(queue) => queue.review_material().check_out(agent, &work.head.id).await?,
             None => Err("the repository cannot be used any more".into()),
         };
         if let Err(why) = made {
             return Ok(store.write(|tx| end_review(tx, agent, &format!("no checkout could be made for it: {why}")))?);
         }
     }
-    if exhibit.is_sent {
+    if pending.is_sent {
         return Ok(());
     }
     let diff = match source {
-        Some((work, Some(queue))) => match queue.exhibit().patch(work.clone(), most).await? {
+        Some((work, Some(queue))) => match queue.review_material().patch(work.clone(), most).await? {
             Ok(Some(patch)) => patch,
             Ok(None) => {
                 "The diff is too large to be given here. Read it file by file: add `-- PATH` to that command.".into()
@@ -144,8 +146,8 @@ pub async fn prepare_reviewer(team: &Team, agent: &Agent, most: usize) -> Result
     };
     Ok(store.write(|tx| {
         let text = format!("{}\n\n{diff}", tx.fact::<String>(agent.id, BRIEF)?.unwrap_or_default());
-        tx.post(agent.id, &News::ReviewRequest { task: exhibit.task.clone().unwrap_or_default(), text })?;
-        tx.set_fact(agent.id, EXHIBIT, &Exhibit { is_sent: true, ..exhibit })
+        tx.post(agent.id, &News::ReviewRequest { task: pending.task.clone().unwrap_or_default(), text })?;
+        tx.set_fact(agent.id, PENDING, &PendingReview { is_sent: true, ..pending })
     })?)
 }
 

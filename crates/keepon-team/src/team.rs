@@ -135,7 +135,7 @@ impl Team {
         let forge = if flags.pr.is_some() { Some(self.forge().await?) } else { None };
         let queue = self.queue_for(self.opening().branch(forge.as_deref()).await?).await?;
         if flags.pushes() {
-            queue.courier.start(forge).await?;
+            queue.deliveries.start(forge).await?;
         }
         if !flags.team && flags.workers.is_none() {
             let text =

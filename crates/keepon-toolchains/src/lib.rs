@@ -1,6 +1,6 @@
 //! Gives a checkout the project folder's dependencies, so that they lead to the checkout's own code.
 //!
-//! [`survey`] looks at the project folder once, and its [`Supplies`] then furnish any number of checkouts. They are
+//! [`survey`] looks at the project folder once, and its [`Supplies`] then provision any number of checkouts. They are
 //! copies: through a link, Node would load the project folder's workspace packages, and an install would change the
 //! person's own.
 

@@ -58,7 +58,7 @@ impl Supplies {
     }
 
     /// Makes the copies that are missing or out of date, but for the paths that the checkout `tracks`.
-    pub fn furnish(&self, checkout: &Path, tracks: impl Fn(&Path) -> bool) -> io::Result<()> {
+    pub fn provision(&self, checkout: &Path, tracks: impl Fn(&Path) -> bool) -> io::Result<()> {
         let is_due = |supply: &&Supply| {
             let to = checkout.join(&supply.to);
             let is_current = fs::read_to_string(to.join(STAMP)).is_ok_and(|old| old == stamp(&supply.from));

@@ -70,9 +70,9 @@ impl World {
     }
 
     /// Returns the variables that the checkout gets.
-    fn furnish(&self, ignored: &[&str]) -> String {
+    fn provision(&self, ignored: &[&str]) -> String {
         let supplies = self.survey(ignored).unwrap();
-        supplies.furnish(&self.slot(), |_| false).unwrap();
+        supplies.provision(&self.slot(), |_| false).unwrap();
         let lines = supplies.variables(&self.slot()).into_iter().map(|(name, value)| format!("{name}={value};"));
         lines.collect::<String>().replace(self.root.to_str().unwrap(), "@")
     }
@@ -92,7 +92,7 @@ fn each_kind_of_editable_install_leads_to_the_checkout() {
         let world = World::new();
         world.link("alias", "shop");
         world.venv("shop/.venv", file, original);
-        world.furnish(&[".venv"]);
+        world.provision(&[".venv"]);
         assert_eq!(world.read(&format!(".venv/{PACKAGES}/{file}")), copy);
     }
 }
@@ -105,7 +105,7 @@ fn a_script_starts_the_copys_interpreter() {
     executable(world.write("shop/.venv/bin/pytest", "#!@/shop/.venv/bin/python\nimport pytest\n"));
     executable(world.write("interpreter", "#!/bin/sh\necho \"$0\"\n"));
     world.link("shop/.venv/bin/python", "@/interpreter");
-    world.furnish(&[".venv"]);
+    world.provision(&[".venv"]);
     let said = std::process::Command::new("sh").arg(world.slot().join(".venv/bin/pytest")).output().unwrap().stdout;
     assert_eq!(String::from_utf8(said).unwrap(), world.spell("@/a slot/.venv/bin/python\n"));
 }
@@ -122,7 +122,7 @@ fn the_active_environment_is_copied_wherever_it_is() {
         world.venv(folder, "shop.pth", "@/shop/src");
         world.variables =
             vec![("VIRTUAL_ENV", format!("@/{folder}")), ("PATH", format!("@/{folder}/bin:/bin:@/shop/tools"))];
-        let variables = world.furnish(&["env", "tools"]);
+        let variables = world.provision(&["env", "tools"]);
         assert_eq!(variables, format!("PATH=@/a slot/{copy}/bin:/bin:@/shop/tools;VIRTUAL_ENV=@/a slot/{copy};"));
         assert_eq!(world.read(&format!("{copy}/{PACKAGES}/shop.pth")), "@/a slot/src");
     }
@@ -134,7 +134,7 @@ fn poetrys_environment_is_found_by_what_it_has_installed() {
     world.variables = vec![("HOME", "@".into())];
     world.venv(".cache/pypoetry/virtualenvs/a-other", "other.pth", "@/other");
     world.venv(".cache/pypoetry/virtualenvs/shop-x1", "shop.pth", "@/shop/src");
-    world.furnish(&[]);
+    world.provision(&[]);
     assert_eq!(world.read(&format!(".venv/{PACKAGES}/shop.pth")), "@/a slot/src");
 }
 
@@ -152,7 +152,7 @@ fn an_interpreters_own_install_is_shadowed_or_refused() {
         let python = world.write("conda/bin/python3", "#!/bin/sh\necho '@/conda/site'\n");
         fs::set_permissions(python, fs::Permissions::from_mode(0o755)).unwrap();
         world.variables = vec![("PATH", "@/conda/bin".into())];
-        assert_eq!(world.survey(&[]).is_ok().then(|| world.furnish(&[])).as_deref(), outcome, "{text}");
+        assert_eq!(world.survey(&[]).is_ok().then(|| world.provision(&[])).as_deref(), outcome, "{text}");
     }
 }
 
@@ -175,7 +175,7 @@ fn workspace_links_lead_to_the_checkout() {
     world.link("shop/node_modules/@shop/relative", "../../packages/a");
     world.link("shop/node_modules/absolute", "@/shop/packages/a");
     world.link("shop/node_modules/outside", "../../sibling");
-    world.furnish(&["node_modules"]);
+    world.provision(&["node_modules"]);
     let read = |name| world.read(&format!("node_modules/{name}/index.js"));
     assert_eq!(
         ["left", "@shop/relative", "absolute", "outside"].map(read),
@@ -189,12 +189,12 @@ fn workspace_links_lead_to_the_checkout() {
 fn a_copy_is_made_again_only_after_an_install() {
     let world = World::new();
     let record = world.write("shop/node_modules/.package-lock.json", "1");
-    world.furnish(&["node_modules"]);
+    world.provision(&["node_modules"]);
     let own = world.write("a slot/node_modules/own", "");
-    world.furnish(&["node_modules"]);
+    world.provision(&["node_modules"]);
     assert!(own.exists());
     fs::File::open(record).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    world.furnish(&["node_modules"]);
+    world.provision(&["node_modules"]);
     assert!(!own.exists());
 }
 
@@ -218,6 +218,6 @@ fn a_shared_folder_for_cargos_output_is_not_shared() {
     world.write("shop/Cargo.toml", "");
     world.write("shop/Cargo.lock", "pinned");
     world.variables = vec![("CARGO_TARGET_DIR", "@/builds".into())];
-    assert_eq!(world.furnish(&["Cargo.lock"]), "CARGO_TARGET_DIR=@/a slot/target;");
+    assert_eq!(world.provision(&["Cargo.lock"]), "CARGO_TARGET_DIR=@/a slot/target;");
     assert_eq!(world.read("Cargo.lock"), "pinned");
 }

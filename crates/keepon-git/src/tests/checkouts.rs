@@ -90,7 +90,7 @@ fn a_check_meets_nothing_that_an_earlier_one_left_but_caches_and_the_set_up() {
         .person("printf 'gen\\ndist/\\ntools/\\ntarget/\\n' >> .gitignore; git commit -qam More; git rev-parse HEAD");
     rig.show(1, &tip);
     rig.agent(1, "mkdir tools; touch tools/x plain; echo set-up > notes");
-    let provided = rig.run(TakeStock { dir: rig.slot(1), furniture: rig.furniture(1), with_ignored: true });
+    let provided = rig.run(TakeStock { dir: rig.slot(1), provisions: rig.provisions(1), with_ignored: true });
     rig.provided.lock().unwrap().insert(1, provided);
     assert_eq!(rig.agent(1, "cat notes; git status -s"), "old");
     rig.agent(1, "mkdir dist target __pycache__; touch gen loose dist/x target/x __pycache__/x; git update-index --assume-unchanged list; echo x > list");
@@ -102,7 +102,7 @@ fn a_check_meets_nothing_that_an_earlier_one_left_but_caches_and_the_set_up() {
 fn what_was_provided_and_links_to_ignored_paths_never_land() {
     let mut rig =
         Rig::with(&format!("{START}; mkdir -p node_modules cache x; touch node_modules/left .env x/.env loose"), ".");
-    rig.furniture.copy = ["**/.env", "loose", "missing"].map(String::from).into();
+    rig.provisions.copy = ["**/.env", "loose", "missing"].map(String::from).into();
     rig.open(1, "a");
     assert_eq!(
         rig.agent(1, "git ls-files -o | xargs; git status -s"),
@@ -126,7 +126,7 @@ fn a_refusal_lists_the_ignored_files_that_the_agent_made() {
         &format!("{START}; printf '*.local\\n__pycache__/\\n' >> .gitignore; git commit -qam More; touch .env"),
         ".",
     );
-    rig.furniture.copy = vec![".env".into()];
+    rig.provisions.copy = vec![".env".into()];
     rig.work("mkdir cache __pycache__; touch a a.local cache/x __pycache__/x");
     let work = rig.hand_in(1, "a", true).unwrap().0.work;
     assert_eq!(rig.merge_tip(1, "a", &work).ignored, [Path::new("a.local")]);

@@ -54,7 +54,7 @@ fn no_text_can_pass_for_a_trailer_or_an_option() {
     assert!(
         run(
             &rig.repo,
-            Show { dir: rig.slot(2), commit: "--all".into(), branch: None, furniture: Furniture::default() }
+            Show { dir: rig.slot(2), commit: "--all".into(), branch: None, provisions: Provisions::default() }
         )
         .is_err()
     );

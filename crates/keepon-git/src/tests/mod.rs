@@ -55,7 +55,7 @@ const START: &str = "git init -qb main; echo start > list; echo old > notes; pri
 struct Rig {
     scratch: tempfile::TempDir,
     repo: Repo,
-    furniture: Furniture,
+    provisions: Provisions,
     bases: Mutex<HashMap<String, Vec<String>>>,
     provided: Mutex<HashMap<u8, Vec<PathBuf>>>,
 }
@@ -79,8 +79,8 @@ impl Rig {
         fs::create_dir(&dir).unwrap();
         sh(&dir, script);
         let (repo, found) = inspect(&dir.join(cwd), None).unwrap();
-        let furniture = Furniture { supplies: found.supplies, ..Furniture::default() };
-        Rig { scratch, repo, furniture, bases: Mutex::default(), provided: Mutex::default() }
+        let provisions = Provisions { supplies: found.supplies, ..Provisions::default() };
+        Rig { scratch, repo, provisions, bases: Mutex::default(), provided: Mutex::default() }
     }
 
     fn slot(&self, number: u8) -> PathBuf {
@@ -106,9 +106,9 @@ impl Rig {
         self.provided.lock().unwrap().get(&slot).cloned().unwrap_or_default()
     }
 
-    fn furniture(&self, slot: u8) -> Furniture {
+    fn provisions(&self, slot: u8) -> Provisions {
         fs::create_dir_all(self.slot(slot)).unwrap();
-        Furniture { provided: self.provided(slot), ..self.furniture.clone() }
+        Provisions { provided: self.provided(slot), ..self.provisions.clone() }
     }
 
     /// Returns whether there was earlier work.
@@ -120,18 +120,19 @@ impl Rig {
             self.bases.lock().unwrap().insert(task.into(), vec![tip.id.clone()]);
         }
         let start = work.clone().unwrap_or(tip.id);
-        let opened = self.run(Open { dir: self.slot(slot), task: task.into(), start, furniture: self.furniture(slot) });
+        let opened =
+            self.run(Open { dir: self.slot(slot), task: task.into(), start, provisions: self.provisions(slot) });
         self.provided.lock().unwrap().insert(slot, opened.provided);
         work.is_some()
     }
 
     #[track_caller]
-    fn show(&self, slot: u8, commit: &str) -> Option<Furnished> {
+    fn show(&self, slot: u8, commit: &str) -> Option<Provisioned> {
         let shown = self.run(Show {
             dir: self.slot(slot),
             commit: commit.into(),
             branch: None,
-            furniture: self.furniture(slot),
+            provisions: self.provisions(slot),
         })?;
         self.provided.lock().unwrap().insert(slot, shown.provided.clone());
         Some(shown)

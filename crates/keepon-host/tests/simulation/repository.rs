@@ -232,7 +232,7 @@ impl Repository {
             }
             GitStep::Open(Open { start: commit, .. }) | GitStep::Show(Show { commit, .. }) => {
                 state.slots.insert(slot, (commit.clone(), state.files(&commit)));
-                json!(Furnished::default())
+                json!(Provisioned::default())
             }
             GitStep::Pack(Pack { task, bases, .. }) => {
                 let (parent, mut files) = state.slots[&slot].clone();

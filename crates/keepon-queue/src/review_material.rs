@@ -13,9 +13,9 @@ const TRIES: usize = 2;
 const BRANCH: &str = "keepon-review";
 
 /// In each answer, the inner error says why git could not do it.
-pub struct Exhibit<'a>(pub(crate) &'a Checkouts);
+pub struct ReviewMaterial<'a>(pub(crate) &'a Checkouts);
 
-impl Exhibit<'_> {
+impl ReviewMaterial<'_> {
     /// Makes sure that the reviewer has a checkout of `commit`. It nearly always finds nothing to do.
     pub async fn check_out(&self, reviewer: &Agent, commit: &str) -> Result<Result<(), String>, Halt> {
         let (checkouts, store, mut failure) = (self.0, &self.0.store, String::new());
@@ -42,11 +42,15 @@ impl Exhibit<'_> {
         if !matches!(slot.stage, SlotStage::SetUpDue { .. }) {
             checkouts.forget_setup_if_empty(slot)?;
             let branch = Some(BRANCH.into());
-            let show =
-                Show { dir: checkouts.dir(slot), commit: commit.into(), branch, furniture: checkouts.furniture(slot) };
-            let furnished = checkouts.git(Scope::Slot(number), show).await?;
-            let furnished = furnished.ok_or_else(|| WorkError::Failed("the commit is gone".into()))?;
-            checkouts.store.write(|tx| checkouts.furnished(tx, number, &furnished, true))?;
+            let show = Show {
+                dir: checkouts.dir(slot),
+                commit: commit.into(),
+                branch,
+                provisions: checkouts.provisions(slot),
+            };
+            let provisioned = checkouts.git(Scope::Slot(number), show).await?;
+            let provisioned = provisioned.ok_or_else(|| WorkError::Failed("the commit is gone".into()))?;
+            checkouts.store.write(|tx| checkouts.note_provisioned(tx, number, &provisioned, true))?;
         }
         match checkouts.set_up(number, reviewer.into()).await {
             // It can still read, and the work may be the cause.
