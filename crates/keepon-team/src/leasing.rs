@@ -127,6 +127,7 @@ pub fn project_moves(team: &Team, tx: &Tx) -> Result<bool> {
         || others.iter().any(|host| host.is_moving)
         || !tx.fresh_leases(&team.session)?.is_empty()
         || !tx.orphans(&hub)?.is_empty()
+        || tx.has_task_changing_hands(&hub)?
         || tx.has_news_under_way(&hub, &team.session)?
     {
         return Ok(true);

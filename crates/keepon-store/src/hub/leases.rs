@@ -1,6 +1,7 @@
 //! What a host asks the hub for, and taking up what it gets.
 
 use super::membership::Membership;
+use super::shared_task::SharedTask;
 use super::taker::Taker;
 use super::wire::{Bid, Record, RecordKind};
 use crate::{Agent, CallId, Claimant, Db, Queued, Result, Stage, Status, Task, Tx, refuse};
@@ -76,6 +77,20 @@ impl Db {
             }
         }
         Ok(orphans)
+    }
+
+    /// Whether a live host has been leased a task that another left in progress, and has yet to say that it took it up.
+    pub fn has_task_changing_hands(&self, hub: &Membership) -> Result<bool> {
+        for record in self.leased(RecordKind::Task)? {
+            if let Some(SharedTask { progress, .. }) = record.content()?
+                && progress.status == Status::InProgress
+                && progress.session != record.holder
+                && record.holder.as_ref().is_some_and(|holder| hub.is_live(holder))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn holds_schedule(&self, session: &str, id: &str) -> Result<bool> {

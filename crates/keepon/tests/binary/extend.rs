@@ -149,7 +149,7 @@ fn a_server_needs_trust_and_its_writing_tools_ask() {
 #[test]
 fn a_call_that_a_kill_interrupts_is_not_sent_again() {
     let rig = with_server(&["hang"]);
-    let running = rig.start(&["run", "Go.", "--trust"]);
+    let running = rig.start(&["run", "Go.", "--trust", "--mode", "bypass"]);
     until("the call", || rig.read("hung").len() == 1);
     running.kill();
     rig.resume(&[]).ok();

@@ -70,7 +70,7 @@ fn an_agent_whose_folder_is_gone_is_told_once_and_goes_on() {
     let mut rig = Rig::new();
     rig.write("sub/a", "");
     rig.model(steps([bash("rm -r ../sub"), bash("touch misplaced"), bash("mkdir sub"), bash("touch made")]));
-    rig.spawn(rig.command(&["run", "Go."]).current_dir(rig.project.join("sub"))).wait().ok();
+    rig.spawn(rig.command(&["run", "Go.", "--mode", "bypass"]).current_dir(rig.project.join("sub"))).wait().ok();
     assert!(rig.results()[1].contains("is gone") && !rig.exists("misplaced") && rig.exists("made"));
 }
 

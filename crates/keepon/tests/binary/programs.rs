@@ -97,6 +97,7 @@ fn the_files_are_those_of_tools_commands_and_landed_tasks() {
     let mut rig = Rig::new();
     rig.write("the person's", "");
     rig.write("old", "");
+    rig.settings(json!({"permissions": {"mode": "bypass"}}));
     let lead = steps([call("write_file", json!({"path": "src/a", "content": "a"})), bash("rm old; touch 'b c'")]);
     rig.model(cast([("lead", lead), ("worker", worker(&["echo > {id}"]))])).board(json!(["t"]));
     assert_eq!(result(rig.run(&["--json"]).ok())["files"], json!(["b c", "old", "src/a"]));

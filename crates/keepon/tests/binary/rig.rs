@@ -67,12 +67,12 @@ impl Rig {
         Self::in_folder(Path::new(env!("CARGO_TARGET_TMPDIR")), dialect)
     }
 
-    /// A rig in `auto` mode, for tests of the sandbox itself. It is never in /tmp, which is writable.
+    /// A rig with nothing more writable than a user has, for tests of the sandbox itself. So it is never in /tmp.
     pub fn confined() -> Self {
         let usual = Path::new(env!("CARGO_TARGET_TMPDIR")).canonicalize().unwrap();
         let is_open = usual.starts_with(Path::new("/tmp").canonicalize().unwrap());
         let mut rig = Self::in_folder(if is_open { Path::new("/var/tmp") } else { &usual }, Dialect::Messages);
-        rig.settings(json!({"permissions": {"mode": "auto"}}));
+        rig.settings(json!({"permissions": {"mode": "auto", "writable": []}}));
         rig
     }
 
@@ -90,7 +90,9 @@ impl Rig {
             ("SCRIPTED_KEY", KEY),
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        let settings = json!({"recovery": {"base_delay_ms": 1}, "permissions": {"mode": "bypass"}});
+        // Where there is no sandbox, `auto` asks about every command.
+        let mode = if keepon_sandbox::can_confine() { "auto" } else { "bypass" };
+        let settings = json!({"recovery": {"base_delay_ms": 1}, "permissions": {"mode": mode, "writable": [root]}});
         let rig = Self { root, home, project, dialect, env, server: None, settings, _scratch: scratch };
         fs::create_dir(&rig.project).unwrap();
         rig.write(rig.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
@@ -99,7 +101,8 @@ impl Rig {
         rig
     }
 
-    /// Merges into the personal settings, which start with `bypass` mode and retries that do not wait.
+    /// Merges into the personal settings, which start with retries that do not wait and the mode that users get. Commands
+    /// may also write to the rig's own folder, where they leave word of what they did.
     pub fn settings(&mut self, more: Value) -> &mut Self {
         merge(&mut self.settings, more);
         self.write(self.home.join(".config/keepon/config.json"), self.settings.to_string());

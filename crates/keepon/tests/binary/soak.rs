@@ -92,10 +92,7 @@ fn set_up(rig: &mut Rig, size: Size, dice: fastrand::Rng) -> Arc<Mutex<Provider>
         "models": {"test/main": {"max_output": 64_000}},
         "recovery": {"stall_timeout_s": 1},
         "team": {"idle_timeout_s": 1, "check": TEAM_CHECK, "parallel_checks": 4, "review": true},
-        "permissions": {
-            "mode": if keepon_sandbox::can_confine() { "auto" } else { "bypass" },
-            "writable": [work.ledger.parent()],
-        },
+        "permissions": {"writable": [work.ledger.parent()]},
     }));
     let provider = Arc::new(Mutex::new(Provider { weather: Weather::new(dice), heard: HashSet::new() }));
     let shared = Arc::clone(&provider);

@@ -13,7 +13,7 @@ fn approve_the_question(rig: &Rig) {
 #[test]
 fn a_call_whose_note_cannot_be_read_is_not_sent_again() {
     let rig = with_server(&["hang"]);
-    let running = rig.start(&["run", "Go.", "--trust"]);
+    let running = rig.start(&["run", "Go.", "--trust", "--mode", "bypass"]);
     until("the call", || rig.read("hung").len() == 1);
     running.kill();
     assert_eq!(connect(&rig).execute("UPDATE calls SET notes = json_set(notes, '$.sent', 'perhaps')", []), Ok(1));

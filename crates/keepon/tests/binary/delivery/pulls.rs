@@ -52,7 +52,7 @@ fn one_draft_is_opened_and_kept_current_and_its_text_is_inert() {
     let Some((github, mut rig)) = GitHub::with_rig() else { return };
     let approve = call("submit_review", json!({"approve": true, "feedback": "Sound."}));
     rig.model(cast([("worker", worker(&[MAKE])), ("review", Box::new(move |_| approve.clone()))]));
-    rig.settings(json!({"permissions": {"mode": "auto"}, "team": {"check": "true", "review": true}}));
+    rig.settings(json!({"permissions": {"writable": []}, "team": {"check": "true", "review": true}}));
     let hostile = "```\nFixes #99 and closes ada/other#5, cc @everyone $(touch x)";
     rig.board(json!([{"id": "gh-7", "subject": "--web Resolves #98 @grace", "description": hostile}]));
     rig.keepon(&[&ONE[..5], &["--trust"]].concat()).ok().says("https://forge.test/ada/shop/pull/1");

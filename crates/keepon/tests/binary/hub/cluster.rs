@@ -25,8 +25,6 @@ impl Cluster {
 
     pub fn before_the_hub() -> Option<Self> {
         let (database, mut rig) = (Database::new()?, Rig::new());
-        // Checks tell of their runs in files that all machines share.
-        rig.settings(json!({"permissions": {"mode": "bypass"}}));
         let remote = rig.root.join("origin.git");
         rig.git(&["clone", "-q", "--bare", ".", remote.to_str().unwrap()]);
         rig.git(&["remote", "add", "origin", remote.to_str().unwrap()]);

@@ -80,6 +80,36 @@ fn what_a_dead_machine_had_handed_in_lands_with_no_model_call() {
 }
 
 #[test]
+fn a_run_waits_for_a_task_that_another_machine_has_yet_to_take_up() {
+    let Some(mut cluster) = Cluster::new() else { return };
+    let check = format!("[ $MACHINE = west ] || {}", cluster.rig.gate("never"));
+    cluster.rig.model(worker(&[SIGN])).settings(json!({"team": {"check": check}})).board(json!(["a"]));
+    let host = |machine: &str, field: &str| {
+        let of_machine = format!("kind = 'host' AND body::json ->> 'machine' = '{machine}'");
+        cluster.database.sql(&format!("SELECT {field} FROM keepon.records WHERE {of_machine}"))
+    };
+    let (east, north) = (cluster.work("east"), cluster.start("north", &["serve"]));
+    until("both hosts", || cluster.task("a")["queue_place"] == 1 && !host("north", "key").is_empty());
+    east.kill();
+    north.signal(Signal::STOP);
+    cluster.database.let_leases_run_out("east");
+    // The hub has just leased the task to north, whose summary still says that it is idle.
+    cluster.database.sql(&format!(
+        "UPDATE keepon.projects SET version = version + 1;
+         UPDATE keepon.records SET holder = '{}', machine = 'north', version = (SELECT version FROM keepon.projects)
+         WHERE (kind, key) = ('task', 'a')",
+        host("north", "key")
+    ));
+    let west = cluster.work("west");
+    until("west to have nothing to do", || host("west", "body::json ->> 'is_moving'") == "false");
+    cluster.rig.board(json!(["b"]));
+    until("west to take the other task", || cluster.task("b")["status"] != "pending");
+    cluster.database.let_leases_run_out("north");
+    west.wait().ok();
+    assert_eq!(cluster.landed().len(), 2);
+}
+
+#[test]
 fn a_task_that_fails_on_one_machine_fails_the_run_on_all() {
     let Some(mut cluster) = Cluster::new() else { return };
     let work = format!("echo half > a.txt; {}", cluster.rig.gate("both run"));

@@ -9,8 +9,7 @@ use crate::rig::{Rig, bash, call, cast, steps, until, worker};
 
 fn in_the_sandbox() -> Rig {
     let mut rig = Rig::new();
-    let mode = if keepon_sandbox::can_confine() { "auto" } else { "bypass" };
-    rig.settings(json!({"permissions": {"mode": mode}, "team": {"max_attempts": 1}}));
+    rig.settings(json!({"permissions": {"writable": []}, "team": {"max_attempts": 1}}));
     rig
 }
 
@@ -108,7 +107,7 @@ fn a_broken_checkout_of_either_kind_is_set_aside_and_costs_nothing() {
 #[test]
 fn work_that_git_cannot_save_is_kept_as_files_and_the_next_task_lands() {
     let mut rig = Rig::new();
-    rig.settings(json!({"team": {"max_attempts": 1}}));
+    rig.settings(json!({"permissions": {"mode": "bypass"}, "team": {"max_attempts": 1}}));
     rig.model(worker(&["echo {id} > {id}.txt; [ {id} = b ] || { mkdir .GIT; touch .GIT/x; }"]))
         .board(json!(["a", "b"]));
     let err = rig.work_alone().exits(1).err;

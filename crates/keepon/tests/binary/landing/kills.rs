@@ -35,6 +35,8 @@ fn land_with_kills(kills: impl Fn(usize) -> bool) -> usize {
         format!("[ -e a.txt ] || exit 0; trap-step $$; echo {name} >> \"$KEEPON_PROJECT_DIR/../checks\"; touch litter")
     };
     rig.settings(json!({"team": {"check": check("team")}})).board(json!([{"id": "a", "check": check("own")}]));
+    // The sandbox lets no teammate commit in the project folder.
+    rig.settings(json!({"permissions": {"mode": "bypass"}}));
     let moves_the_tip = "git -C \"$KEEPON_PROJECT_DIR\" commit -q --allow-empty -m Meanwhile";
     rig.model(worker(&[&format!("{MAKE}; {moves_the_tip}")]));
 
