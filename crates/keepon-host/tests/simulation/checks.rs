@@ -161,6 +161,7 @@ fn calls_take_effect_once(story: &Story, record: &Record) -> Outcome {
 /// Replays the board from the event log.
 fn tasks_have_one_owner(record: &Record) -> Outcome {
     let (mut owners, mut completed, mut waiting) = (HashMap::new(), HashSet::new(), HashSet::new());
+    let mut last_owners = HashMap::new();
     for logged in &record.log {
         waiting.extend(waits(&logged.event));
         let Event::Task { id, status, owner, .. } = &logged.event else { continue };
@@ -177,9 +178,11 @@ fn tasks_have_one_owner(record: &Record) -> Outcome {
                     owners.iter().any(|(id, other): (&&String, _)| *other == owner && !waiting.contains(id.as_str()));
                 ensure!(!is_teammate || !holds_another, "{owner:?} holds two tasks");
                 owners.insert(id, owner);
+                last_owners.insert(id, owner);
             }
             Status::Completed => {
-                let by = before.and_then(Option::as_ref);
+                let was_landing = last_owners.get(id).copied().filter(|_| was_taken_too_late(record, id));
+                let by = before.or(was_landing).and_then(Option::as_ref);
                 ensure!(by == Some(&logged.agent), "task {id} was completed by {}, not its owner", logged.agent);
                 completed.insert(id);
             }
@@ -187,6 +190,13 @@ fn tasks_have_one_owner(record: &Record) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// The branch had the task's commit, or was getting it, when the task was cancelled or taken from its owner.
+fn was_taken_too_late(record: &Record, id: &str) -> bool {
+    let says_so = |text: &str| text.starts_with(&format!("Task {id} became ")) && text.contains("while it was landing");
+    record.history.is_some()
+        && record.log.iter().any(|logged| matches!(&logged.event, Event::Note { text } if says_so(text)))
 }
 
 fn tasks_go_to_whom_they_fit(record: &Record) -> Outcome {
@@ -226,6 +236,7 @@ fn completions_are_told_once(record: &Record) -> Outcome {
         };
         let mut unread = record.agents.iter().flat_map(|story| &story.unread).map(|letter| letter.news.render(0));
         let may_be_silent = record.log.iter().any(|logged| is_unannounced(&logged.event))
+            || was_taken_too_late(record, id)
             || unread.any(|text| text.contains(&format!("Task {id} is completed")));
         ensure!(count == 1 || count == 0 && may_be_silent, "the completion of task {id} was told {count} times");
     }

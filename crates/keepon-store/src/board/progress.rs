@@ -59,6 +59,9 @@ impl Tx<'_> {
             (Status::InProgress, Some(owner)) => refuse!("task `{id}` is in progress, held by {owner}"),
             (status, _) => refuse!("task `{id}` is {status}, and only a pending task can be claimed"),
         }
+        if self.queued(id)?.is_some_and(|row| row.withdrawn) {
+            refuse!("task `{id}` may just have landed. It can be claimed once its host has found that it did not");
+        }
         self.require_lease(id, claimant)?;
         let (name, agent) = match claimant {
             Claimant::Agent(agent) | Claimant::Assignee(agent) => (agent.name.as_str(), Some(agent)),
@@ -78,8 +81,8 @@ impl Tx<'_> {
         self.mark_completed(&self.completable(id, by)?, by, result, checked)
     }
 
-    /// Completes a task whose work is on the branch, and takes it out of the queue. One that a person has cancelled or
-    /// completed in the same moment only gets its commit.
+    /// Completes a task whose work is on the branch, and takes it out of the queue. That holds for one that was cancelled
+    /// or taken from its holder in the same moment too. One that a person has completed meanwhile only gets its commit.
     pub fn complete_landed(&self, row: &Queued, commit: Option<&str>, proof: &Proof) -> Result<Vec<String>> {
         let (id, author) = (row.task.as_str(), self.agent(row.author)?);
         self.leave_queue(id)?;
@@ -87,8 +90,16 @@ impl Tx<'_> {
         let sql = "UPDATE tasks SET landed = ?, checked_with = ?, flaky = ?, bases = '[]' WHERE id = ?";
         self.run(sql, (commit, &proof.checked_with, &proof.flaky, id))?;
         let task = self.task(id)?;
-        if matches!(task.status, Status::Completed | Status::Cancelled) {
+        if task.status == Status::Completed {
             return Ok(Vec::new());
+        }
+        if task.status != Status::InProgress {
+            let note = format!(
+                "Task {id} became {} while it was landing, which was too late. `keepon task reject {id}` takes it back.",
+                task.status
+            );
+            self.add_note(id, Some(&note))?;
+            self.note(&author, note)?;
         }
         if task.holder.is_none() {
             let owner = task.owner.clone().unwrap_or_else(|| author.name.clone());

@@ -70,9 +70,13 @@ fn a_task_that_is_taken_away_leaves_the_queue_unless_it_may_have_landed() {
     let rows = w.queue().unwrap();
     assert_eq!(rows.iter().map(|row| (&*row.task, row.withdrawn)).collect::<Vec<_>>(), [("c", true), ("d", true)]);
     assert_eq!(w.next_for_each_need().unwrap(), [], "it is not handed out again until that is known");
+    let claimed = w.write(|tx| tx.claim("d", Claimant::Outside("eve")));
+    assert!(claimed.unwrap_err().to_string().contains("may just have landed"));
     w.ok(|tx| rows.iter().try_for_each(|row| tx.complete_landed(row, Some(&row.task), &Proof::default()).map(drop)));
     let ended = ["c", "d"].map(|id| w.task(id).map(|task| (task.status, task.commit.unwrap())).unwrap());
-    assert_eq!(ended, [(Status::Cancelled, "c".into()), (Status::Completed, "d".into())]);
+    assert_eq!(ended, [(Status::Completed, "c".into()), (Status::Completed, "d".into())]);
+    assert!(w.task("c").unwrap().notes[0].contains("became cancelled while it was landing"));
+    w.ok(|tx| tx.reject("c", Status::Cancelled, "Not wanted.", None));
 }
 
 #[test]
