@@ -16,6 +16,10 @@ pub struct Hunk {
 
 /// `None` unless it is whole: the log cuts a long one, and half a hunk would show lines as deleted that are not.
 pub fn read(diff: &str) -> Option<Edit<'_>> {
+    // A carriage return alone ended a line when the diff was made, so its counts are not those of the lines here.
+    if diff.split('\r').skip(1).any(|rest| !rest.starts_with('\n')) {
+        return None;
+    }
     let mut lines = diff.split_inclusive('\n').peekable();
     lines.next()?.strip_prefix("--- ")?;
     let mut edit = Edit { path: lines.next()?.strip_prefix("+++ ")?.strip_suffix('\n')?, hunks: Vec::new() };
@@ -64,6 +68,11 @@ mod tests {
         let hunk = |line, old: &str, new: &str| Hunk { line, old: old.into(), new: new.into() };
         let hunks = vec![hunk(1, "é\r\n-- x\n", "é\r\n++ y\n"), hunk(9, "end", "end\nmore\n")];
         assert_eq!(read(DIFF), Some(Edit { path: "/a b", hunks }));
+    }
+
+    #[test]
+    fn lines_that_end_in_a_carriage_return_are_not_read_as_one() {
+        assert_eq!(read("--- /a\n+++ /a\n@@ -1 +1 @@\n-a\r+b\n+c\n"), None);
     }
 
     #[test]
