@@ -16,10 +16,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         fs::write(folder.join("a.md"), bytes).unwrap();
     }
     let (library, warnings) = Library::discover(keepon_skills::Sources::new(&project.join("home"), project));
-    assert_eq!(library.skills().len() + library.roles().len() + warnings.len(), 2);
+    let said = || warnings.iter().chain(library.unused());
+    for (loaded, file) in [(library.skills().len(), "commands/a.md"), (library.roles().len(), "agents/a.md")] {
+        assert!(loaded == 1 || said().any(|line| line.contains(file)), "{file} is dropped in silence");
+    }
     let skills = library.skills().iter().flat_map(|skill| [&skill.name, &skill.description]);
     let roles = library.roles().iter().flat_map(|role| [&role.name, &role.description]);
-    assert!(skills.chain(roles).chain(&warnings).all(|line| !line.contains(char::is_control)));
+    assert!(skills.chain(roles).chain(said()).all(|line| !line.contains(char::is_control)));
     assert_eq!(library.expand("a", "é 'b c' $0").is_ok(), !library.skills().is_empty());
     library.prompt_section();
 });
