@@ -19,6 +19,8 @@ fn last_call(rig: &Rig) -> Value {
 
 #[test]
 fn each_ending_calls_the_notification_hook_with_the_way_on() {
+    // Under `nohup` the program would inherit an ignored SIGHUP. One that is handled here has its default there.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Default::default()).unwrap();
     let mut rig = Rig::new();
     with_a_phone(&mut rig, "true");
     rig.model(steps([bash(&format!("touch begun; {}", rig.gate("never")))]));
