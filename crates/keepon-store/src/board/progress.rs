@@ -89,6 +89,9 @@ impl Tx<'_> {
         self.deliver_landed(row, commit.is_some())?;
         let sql = "UPDATE tasks SET landed = ?, checked_with = ?, flaky = ?, bases = '[]' WHERE id = ?";
         self.run(sql, (commit, &proof.checked_with, &proof.flaky, id))?;
+        // Also where a branch stays, as that of an attempt on this machine from before another one handed the task in.
+        let work = row.work.as_ref().map(|work| &work.head.id);
+        self.run("UPDATE tasks SET saved = NULL WHERE id = ? AND saved = ?", (id, work))?;
         let task = self.task(id)?;
         if task.status == Status::Completed {
             return Ok(Vec::new());

@@ -80,6 +80,21 @@ fn a_task_that_is_taken_away_leaves_the_queue_unless_it_may_have_landed() {
 }
 
 #[test]
+fn saved_work_is_forgotten_only_if_it_is_what_landed() {
+    let w = World::new();
+    queued(&w, ["a", "b"]);
+    w.ok(|tx| {
+        for (id, saved) in [("a", "handed in"), ("b", "more")] {
+            tx.hand_in(id, &Work { base: "base".into(), head: commit("handed in") }, &[])?;
+            tx.set_saved(id, Some("a branch"), saved)?;
+            tx.complete_landed(&tx.queued(id)?.unwrap(), Some("landed"), &Proof::default())?;
+        }
+        Ok(())
+    });
+    assert_eq!(["a", "b"].map(|id| w.task(id).unwrap().saved), [None, Some("more".into())]);
+}
+
+#[test]
 fn the_queues_checkouts_are_never_an_agents() {
     let w = World::new();
     let ann = w.teammate("ann");
