@@ -40,7 +40,8 @@ impl Cluster {
     pub fn command(&self, machine: &str, args: &[&str]) -> Command {
         let (rig, home, folder) = (&self.rig, self.rig.root.join(machine), self.folder(machine));
         if !folder.exists() {
-            rig.git(&["clone", "-q", self.remote.to_str().unwrap(), folder.to_str().unwrap()]);
+            // A local clone copies files, and fails on those of a push that is under way.
+            rig.git(&["clone", "-q", "--no-local", self.remote.to_str().unwrap(), folder.to_str().unwrap()]);
         }
         let mut settings: Value = serde_json::from_str(&rig.read(rig.home.join(".config/keepon/config.json"))).unwrap();
         settings["hub"]["machine"] = machine.into();
