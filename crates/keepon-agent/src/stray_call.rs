@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn a_call_is_told_from_talk_about_one() {
-        let tools = [crate::spec("bash", "", serde_json::json!({}), &[])];
+        let tools = [crate::spec::<crate::NoArgs>("bash", "")];
         for (text, expected) in [
             ("I will look.\n<tool_call>\n<function=bash>\n<parameter=command>\necho `ls`", true),
             ("<tool_call>{\"name\": \"bash\", \"arguments\": {}}</tool_call>", true),

@@ -3,7 +3,7 @@
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Halt, Output, PendingCall, Store, Tx};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// After a kill, `run` is called again for a call that has no result. Each tool makes that harmless in its own way:
 /// [`Invocation::commit`] for a change in the store, a job with the call's key for a command, or a note on the call.
@@ -139,13 +139,4 @@ fn without_nulls(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(without_nulls).collect(),
         other => other,
     }
-}
-
-/// A tool's description. The schemas are written by hand, since every byte of them is sent with every request.
-pub fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
-    let mut schema = json!({"type": "object", "properties": properties});
-    if !required.is_empty() {
-        schema["required"] = json!(required);
-    }
-    ToolSpec { name: name.into(), description: description.into(), schema }
 }

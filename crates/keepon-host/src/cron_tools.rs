@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_agent::{Answer, Invocation, NoArgs, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, NewSchedule, refuse};
-use keepon_team::{Attendance, IdArgs, id_schema, is_member};
+use keepon_team::{Attendance, IdArgs, is_member};
 use keepon_text::shorten;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::schedules::is_served;
 
@@ -18,30 +18,26 @@ pub(crate) fn cron_tools(attendance: Attendance) -> Vec<Rc<dyn Tool>> {
 
 struct ScheduleCron(Attendance);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     prompt: String,
+    /// Five fields
     cron: Option<String>,
+    /// Instead of cron: RFC 3339, or a delay such as +90s
     at: Option<String>,
     recurring: Option<bool>,
+    /// Outlives this session; a fresh agent gets only the prompt
     #[serde(default)]
     durable: bool,
+    /// IANA name; local by default
     timezone: Option<String>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Tool for ScheduleCron {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "prompt": {"type": "string"},
-            "cron": {"type": "string", "description": "Five fields"},
-            "at": {"type": "string", "description": "Instead of cron: RFC 3339, or a delay such as +90s"},
-            "recurring": {"type": "boolean"},
-            "durable": {"type": "boolean", "description": "Outlives this session; a fresh agent gets only the prompt"},
-            "timezone": {"type": "string", "description": "IANA name; local by default"},
-        });
         let description = "Have a prompt come to you later, or again and again, as a <scheduled_prompt>. The session stays alive until it has fired or is cancelled.";
-        spec("schedule_cron", description, properties, &["prompt"])
+        spec::<Args>("schedule_cron", description)
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {
@@ -80,7 +76,7 @@ struct ListCrons;
 #[async_trait::async_trait(?Send)]
 impl Tool for ListCrons {
     fn spec(&self) -> ToolSpec {
-        spec("list_crons", "List the schedules.", json!({}), &[])
+        spec::<NoArgs>("list_crons", "List the schedules.")
     }
 
     fn reads_only(&self) -> bool {
@@ -116,7 +112,7 @@ struct CancelCron;
 #[async_trait::async_trait(?Send)]
 impl Tool for CancelCron {
     fn spec(&self) -> ToolSpec {
-        spec("cancel_cron", "Remove a schedule.", id_schema(), &["id"])
+        spec::<IdArgs>("cancel_cron", "Remove a schedule.")
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {

@@ -27,5 +27,5 @@ pub use takeover::take_over;
 pub use task_reviews::attend_reviews;
 pub use team::{Attendance, Team, TeamParts};
 pub use team_update::update_lead;
-pub use tools::arguments::{IdArgs, id_schema, is_member, leads};
+pub use tools::arguments::{IdArgs, is_member, leads};
 pub use tools::{board_tools, team_tools};

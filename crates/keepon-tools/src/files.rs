@@ -9,8 +9,8 @@ use keepon_files::{Cause, Change, Content, Seen, relative};
 use keepon_guard::{Disk, RealDisk};
 use keepon_model::{Image, ToolSpec};
 use keepon_store::{Agent, News, Output, Tx, refuse};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 /// The fact that holds what the agent last saw of this file.
 fn seen_key(path: &Path) -> String {
@@ -23,22 +23,19 @@ fn refusal(place: &Workplace) -> impl Fn(keepon_files::Error) -> ToolError {
 
 pub struct ReadFile(pub Rc<Commands>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct ReadArgs {
     path: String,
+    /// First line, from 1
     offset: Option<usize>,
+    /// Number of lines
     limit: Option<usize>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Tool for ReadFile {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "path": {"type": "string"},
-            "offset": {"type": "integer", "description": "First line, from 1"},
-            "limit": {"type": "integer", "description": "Number of lines"},
-        });
-        spec("read_file", "Read a text file, with line numbers, or look at an image.", properties, &["path"])
+        spec::<ReadArgs>("read_file", "Read a text file, with line numbers, or look at an image.")
     }
 
     fn reads_only(&self) -> bool {
@@ -84,7 +81,7 @@ fn post_nested_instructions(tx: &Tx, agent: &Agent, place: &Workplace, file: &Pa
 
 pub struct WriteFile(pub Rc<Commands>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct WriteArgs {
     path: String,
     content: String,
@@ -93,8 +90,7 @@ struct WriteArgs {
 #[async_trait::async_trait(?Send)]
 impl Tool for WriteFile {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
-        spec("write_file", "Create a file, or replace all of one that you have read.", properties, &["path", "content"])
+        spec::<WriteArgs>("write_file", "Create a file, or replace all of one that you have read.")
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
@@ -117,7 +113,7 @@ impl Tool for WriteFile {
 
 pub struct EditFile(pub Rc<Commands>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct EditArgs {
     path: String,
     old_text: String,
@@ -129,15 +125,9 @@ struct EditArgs {
 #[async_trait::async_trait(?Send)]
 impl Tool for EditFile {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "path": {"type": "string"},
-            "old_text": {"type": "string"},
-            "new_text": {"type": "string"},
-            "replace_all": {"type": "boolean"},
-        });
         let description = "Replace text in a file. old_text must match exactly, without line numbers, and only once \
                            unless replace_all is set.";
-        spec("edit_file", description, properties, &["path", "old_text", "new_text"])
+        spec::<EditArgs>("edit_file", description)
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {

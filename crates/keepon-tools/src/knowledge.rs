@@ -7,14 +7,15 @@ use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_skills::Library;
 use keepon_store::refuse;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 pub struct LoadSkill(pub Rc<Library>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct SkillArgs {
     name: String,
+    #[schemars(skip)]
     #[serde(default)]
     args: String,
 }
@@ -23,7 +24,7 @@ struct SkillArgs {
 impl Tool for LoadSkill {
     fn spec(&self) -> ToolSpec {
         let description = "Load the instructions of a skill that your prompt lists, before work that it fits.";
-        spec("load_skill", description, json!({"name": {"type": "string"}}), &["name"])
+        spec::<SkillArgs>("load_skill", description)
     }
 
     fn reads_only(&self) -> bool {
@@ -42,9 +43,10 @@ impl Tool for LoadSkill {
 /// With the folder that the notes are in.
 pub struct Remember(pub PathBuf);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct NoteArgs {
     name: String,
+    /// One line, shown to later sessions
     description: String,
     content: String,
 }
@@ -52,14 +54,9 @@ struct NoteArgs {
 #[async_trait::async_trait(?Send)]
 impl Tool for Remember {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "name": {"type": "string"},
-            "description": {"type": "string", "description": "One line, shown to later sessions"},
-            "content": {"type": "string"},
-        });
         let description = "Keep a note for later sessions in this project: a lasting fact that the code does not show. \
                            The same name replaces it.";
-        spec("remember", description, properties, &["name", "description", "content"])
+        spec::<NoteArgs>("remember", description)
     }
 
     /// Writing the same note again after a kill changes nothing.

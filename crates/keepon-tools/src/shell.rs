@@ -8,21 +8,25 @@ use keepon_commands::{Commands, Finished, Use, explain_refusal};
 use keepon_jobs::Spec;
 use keepon_model::ToolSpec;
 use keepon_store::{Job, JobKind, JobStatus, NewJob, Output, millis, refuse};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 const OUTPUT_CHARS: usize = 30_000;
 
 pub struct Bash(pub Rc<Commands>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct BashArgs {
     command: String,
+    /// Kill it after this long
     timeout_s: Option<f64>,
+    /// Return a job id at once
     #[serde(default)]
     run_in_background: bool,
+    /// For a server: in the background, no timeout, stopped when the run ends
     #[serde(default)]
     service: bool,
+    /// Only after the sandbox refused it; asks the person
     #[serde(default)]
     unsandboxed: bool,
 }
@@ -30,17 +34,10 @@ struct BashArgs {
 #[async_trait::async_trait(?Send)]
 impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "command": {"type": "string"},
-            "timeout_s": {"type": "number", "description": "Kill it after this long"},
-            "run_in_background": {"type": "boolean", "description": "Return a job id at once"},
-            "service": {"type": "boolean", "description": "For a server: in the background, no timeout, stopped when the run ends"},
-            "unsandboxed": {"type": "boolean", "description": "Only after the sandbox refused it; asks the person"},
-        });
         let description = "Run a command in a fresh `bash -c` in your working folder, with no stdin or terminal. cd and \
                            variables do not carry over. A slow command moves to the background by itself; the end of a \
                            background job arrives as a <task_notification>.";
-        spec("bash", description, properties, &["command"])
+        spec::<BashArgs>("bash", description)
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
@@ -123,7 +120,7 @@ fn what_follows(kind: JobKind) -> &'static str {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct JobArgs {
     id: String,
 }
@@ -139,12 +136,7 @@ pub struct JobOutput;
 #[async_trait::async_trait(?Send)]
 impl Tool for JobOutput {
     fn spec(&self) -> ToolSpec {
-        spec(
-            "job_output",
-            "A background job's status and its output so far.",
-            json!({"id": {"type": "string"}}),
-            &["id"],
-        )
+        spec::<JobArgs>("job_output", "A background job's status and its output so far.")
     }
 
     fn reads_only(&self) -> bool {
@@ -164,7 +156,7 @@ pub struct KillJob(pub Rc<Commands>);
 #[async_trait::async_trait(?Send)]
 impl Tool for KillJob {
     fn spec(&self) -> ToolSpec {
-        spec("kill_job", "Stop a background job and its children.", json!({"id": {"type": "string"}}), &["id"])
+        spec::<JobArgs>("kill_job", "Stop a background job and its children.")
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {

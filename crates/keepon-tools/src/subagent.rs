@@ -5,8 +5,8 @@ use std::rc::Rc;
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Kind, NewAgent, News, Profile, refuse};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::roles::{NO_ROLE, Roles};
 
@@ -14,22 +14,20 @@ const MAX_AT_ONCE: usize = 32;
 
 pub struct Subagent(pub Rc<Roles>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// The whole task: it sees nothing of your history
     prompt: String,
+    /// A role that your prompt lists
     agent: Option<String>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Tool for Subagent {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "prompt": {"type": "string", "description": "The whole task: it sees nothing of your history"},
-            "agent": {"type": "string", "description": "A role that your prompt lists"},
-        });
         let description = "Hand a self-contained search or job to a helper with a fresh context, and get only its final \
                            text. Several calls in one reply run side by side.";
-        spec("subagent", description, properties, &["prompt"])
+        spec::<Args>("subagent", description)
     }
 
     /// It may do only what its caller may.

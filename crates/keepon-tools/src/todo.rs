@@ -3,19 +3,20 @@
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{AgentId, Db, Result, Status};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 const KEY: &str = "todos";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     todos: Vec<Todo>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Todo {
     content: String,
+    #[schemars(!default, with = "String", extend("enum" = ["pending", "in_progress", "completed"]))]
     #[serde(default)]
     status: Status,
 }
@@ -31,11 +32,9 @@ pub struct TodoWrite;
 #[async_trait::async_trait(?Send)]
 impl Tool for TodoWrite {
     fn spec(&self) -> ToolSpec {
-        let status = json!({"type": "string", "enum": ["pending", "in_progress", "completed"]});
-        let item = json!({"type": "object", "properties": {"content": {"type": "string"}, "status": status}, "required": ["content", "status"]});
         let description =
             "Replace your own todo list. Use it for work of several steps, and keep it current: the person sees it.";
-        spec("todo_write", description, json!({"todos": {"type": "array", "items": item}}), &["todos"])
+        spec::<Args>("todo_write", description)
     }
 
     fn reads_only(&self) -> bool {

@@ -19,7 +19,7 @@ pub struct Toolbox {
     permissions: Rc<Permissions>,
     hooks: Rc<HookRunner>,
     pub recorder: Rc<Recorder>,
-    tools: Vec<(String, Rc<dyn Tool>)>,
+    tools: Vec<(ToolSpec, Rc<dyn Tool>)>,
 }
 
 /// The note on a call that holds its arguments in our terms, if the model or a hook gave others.
@@ -44,24 +44,24 @@ impl Toolbox {
             permissions,
             hooks,
             recorder: Rc::new(recorder),
-            tools: tools.into_iter().map(|tool| (tool.spec().name, tool)).collect(),
+            tools: tools.into_iter().map(|tool| (tool.spec(), tool)).collect(),
         }
     }
 
     /// Refuses a name in `--tools` that no tool has. An MCP server may only be down, so its names pass.
     pub fn check_names(&self, names: &[String]) -> Result<(), String> {
         let is_unknown = |name: &&String| {
-            !name.starts_with("mcp__") && !self.tools.iter().any(|(own, _)| name.eq_ignore_ascii_case(own))
+            !name.starts_with("mcp__") && !self.tools.iter().any(|(own, _)| name.eq_ignore_ascii_case(&own.name))
         };
-        let known = || self.tools.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+        let known = || self.tools.iter().map(|(spec, _)| spec.name.as_str()).collect::<Vec<_>>().join(", ");
         names
             .iter()
             .find(is_unknown)
             .map_or(Ok(()), |name| Err(format!("--tools: there is no tool `{name}`. There are: {}", known())))
     }
 
-    fn offered<'a>(&'a self, agent: &'a Agent, flags: &'a Flags) -> impl Iterator<Item = &'a (String, Rc<dyn Tool>)> {
-        self.tools.iter().filter(|(name, tool)| self.offers(agent, flags, name, &**tool))
+    fn offered<'a>(&'a self, agent: &'a Agent, flags: &'a Flags) -> impl Iterator<Item = &'a (ToolSpec, Rc<dyn Tool>)> {
+        self.tools.iter().filter(|(spec, tool)| self.offers(agent, flags, &spec.name, &**tool))
     }
 
     fn offers(&self, agent: &Agent, flags: &Flags, name: &str, tool: &dyn Tool) -> bool {
@@ -78,11 +78,11 @@ impl Toolbox {
     }
 
     pub fn specs(&self, agent: &Agent, flags: &Flags) -> Vec<ToolSpec> {
-        self.offered(agent, flags).map(|(_, tool)| tool.spec()).collect()
+        self.offered(agent, flags).map(|(spec, _)| spec.clone()).collect()
     }
 
     pub fn side_by_side(&self, tool: &str) -> bool {
-        self.tools.iter().any(|(name, own)| name == tool && own.side_by_side())
+        self.tools.iter().any(|(spec, own)| spec.name == tool && own.side_by_side())
     }
 
     pub async fn call(&self, call: Invocation<'_>) -> Result<(), Halt> {
@@ -105,19 +105,19 @@ impl Toolbox {
 
     async fn guarded(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
         let (name, flags) = (&call.pending.call.name, call.store.flags(&call.agent.session)?);
-        let Some((_, tool)) =
-            self.tools.iter().find(|(own, tool)| own == name && self.offers(call.agent, &flags, own, &**tool))
+        let Some((spec, tool)) =
+            self.tools.iter().find(|(spec, tool)| spec.name == *name && self.offers(call.agent, &flags, name, &**tool))
         else {
-            let known: Vec<_> = self.offered(call.agent, &flags).map(|(name, _)| name.as_str()).collect();
-            let instead = equivalent(name, &known).and_then(|own| self.tools.iter().find(|(name, _)| name == own));
+            let known: Vec<_> = self.offered(call.agent, &flags).map(|(spec, _)| spec.name.as_str()).collect();
+            let instead = equivalent(name, &known).and_then(|own| self.tools.iter().find(|(spec, _)| spec.name == own));
             let instead =
-                instead.map(|(own, tool)| format!(" Use {own} instead. {}", keepon_names::takes(&tool.spec().schema)));
+                instead.map(|(own, _)| format!(" Use {} instead. {}", own.name, keepon_names::takes(&own.schema)));
             let instead = instead.unwrap_or_default();
             refuse!("You have no tool `{name}` now.{instead} Your tools are: {}.", known.join(", "));
         };
         let place = self.permissions.commands.workplace(call.agent)?;
         let updated = match call.pending.noted(INPUT)? {
-            None if call.pending.output.is_none() => read_arguments(call, &**tool)?,
+            None if call.pending.output.is_none() => read_arguments(call, spec, &**tool)?,
             noted => noted,
         };
         let call = Invocation { input: updated.as_ref().unwrap_or(call.input), ..call };
@@ -223,12 +223,12 @@ impl Toolbox {
 }
 
 /// The arguments in our terms, unless they are so already.
-fn read_arguments(call: Invocation<'_>, tool: &dyn Tool) -> Result<Option<Value>, ToolError> {
+fn read_arguments(call: Invocation<'_>, spec: &ToolSpec, tool: &dyn Tool) -> Result<Option<Value>, ToolError> {
     let name = &call.pending.call.name;
     if tool.has_a_foreign_schema() {
         return Ok(None);
     }
-    let own = understand(name, call.input, &tool.spec().schema).map_err(ToolError::Refused)?;
+    let own = understand(name, call.input, &spec.schema).map_err(ToolError::Refused)?;
     if own == *call.input {
         return Ok(None);
     }

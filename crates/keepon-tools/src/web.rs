@@ -7,8 +7,8 @@ use keepon_guard::{Action, DeferringDisk};
 use keepon_model::ToolSpec;
 use keepon_store::refuse;
 use keepon_web::Fetched;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::permission::{Admission, Permissions};
 
@@ -16,7 +16,7 @@ const MAX_REDIRECTS: usize = 10;
 
 pub struct WebFetch(pub Rc<Permissions>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     url: String,
 }
@@ -24,7 +24,7 @@ struct Args {
 #[async_trait::async_trait(?Send)]
 impl Tool for WebFetch {
     fn spec(&self) -> ToolSpec {
-        spec("web_fetch", "Fetch a web page as Markdown.", json!({"url": {"type": "string"}}), &["url"])
+        spec::<Args>("web_fetch", "Fetch a web page as Markdown.")
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {

@@ -1,6 +1,7 @@
 //! What the tools share: whom they are offered to, and ids as arguments.
 
 use keepon_store::{Agent, Kind};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -14,6 +15,8 @@ pub fn leads(agent: &Agent) -> bool {
 }
 
 /// An id, which a model may also write as a number.
+#[derive(JsonSchema)]
+#[schemars(description = "")]
 pub struct Id(pub(super) String);
 
 impl<'de> Deserialize<'de> for Id {
@@ -34,11 +37,7 @@ impl std::ops::Deref for Id {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct IdArgs {
     pub id: Id,
-}
-
-pub fn id_schema() -> Value {
-    serde_json::json!({"id": {"type": "string"}})
 }

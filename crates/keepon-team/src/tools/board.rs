@@ -6,10 +6,11 @@ use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Claimant, Db, Kind, NewTask, Result, Status, Task, TaskEdit, Tx, refuse};
 use keepon_text::shorten;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::arguments::{Id, IdArgs, id_schema, is_member, leads};
+use super::arguments::{Id, IdArgs, is_member, leads};
 use crate::briefing::describe;
 use crate::leasing::awaits_lease;
 use crate::takeover::take_over;
@@ -18,9 +19,21 @@ use crate::team::Team;
 
 const MOST_LISTED: u32 = 200;
 
-#[derive(Deserialize)]
+fn ids(ids: Vec<Id>) -> Vec<String> {
+    ids.into_iter().map(|id| id.0).collect()
+}
+
+pub(super) struct CreateTasks(pub Rc<Team>);
+
+#[derive(Deserialize, JsonSchema)]
+struct CreateArgs {
+    tasks: Vec<Fields>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 struct Fields {
     id: Option<Id>,
+    #[schemars(required)]
     subject: Option<String>,
     description: Option<String>,
     #[serde(rename = "blockedBy", alias = "blocked_by", alias = "dependencies")]
@@ -28,37 +41,15 @@ struct Fields {
     needs: Option<Vec<String>>,
     check: Option<String>,
     priority: Option<i64>,
-    status: Option<Status>,
-    note: Option<String>,
-}
-
-fn fields_schema() -> Value {
-    let names = json!({"type": "array", "items": {"type": "string"}});
-    json!({
-        "id": {"type": "string"}, "subject": {"type": "string"}, "description": {"type": "string"}, "blockedBy": names,
-        "needs": names, "check": {"type": "string"}, "priority": {"type": "integer"},
-    })
-}
-
-fn ids(ids: Vec<Id>) -> Vec<String> {
-    ids.into_iter().map(|id| id.0).collect()
-}
-
-pub(super) struct CreateTasks(pub Rc<Team>);
-
-#[derive(Deserialize)]
-struct CreateArgs {
-    tasks: Vec<Fields>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Tool for CreateTasks {
     fn spec(&self) -> ToolSpec {
-        let task = json!({"type": "object", "properties": fields_schema(), "required": ["subject"]});
         let description = "Add tasks to the board, all or none. id: a short name, which blockedBy can use in the same call. \
                            subject: its commit's title. needs: capabilities that its teammate must have. check: a shell \
                            command that must pass. A higher priority goes first.";
-        spec("create_tasks", description, json!({"tasks": {"type": "array", "items": task}}), &["tasks"])
+        spec::<CreateArgs>("create_tasks", description)
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {
@@ -105,17 +96,16 @@ fn line(db: &Db, task: &Task) -> Result<String> {
 
 pub(super) struct ListTasks;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct ListArgs {
+    /// ready, pending, in_progress, completed, failed or cancelled
     status: Option<String>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Tool for ListTasks {
     fn spec(&self) -> ToolSpec {
-        let status =
-            json!({"type": "string", "description": "ready, pending, in_progress, completed, failed or cancelled"});
-        spec("list_tasks", "List the board's tasks.", json!({"status": status}), &[])
+        spec::<ListArgs>("list_tasks", "List the board's tasks.")
     }
 
     fn reads_only(&self) -> bool {
@@ -153,7 +143,7 @@ pub(super) struct GetTask;
 #[async_trait::async_trait(?Send)]
 impl Tool for GetTask {
     fn spec(&self) -> ToolSpec {
-        spec("get_task", "One task in full.", id_schema(), &["id"])
+        spec::<IdArgs>("get_task", "One task in full.")
     }
 
     fn reads_only(&self) -> bool {
@@ -175,7 +165,7 @@ pub(super) struct ClaimTask(pub Rc<Team>);
 #[async_trait::async_trait(?Send)]
 impl Tool for ClaimTask {
     fn spec(&self) -> ToolSpec {
-        spec("claim_task", "Take a ready task, to do it yourself.", id_schema(), &["id"])
+        spec::<IdArgs>("claim_task", "Take a ready task, to do it yourself.")
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {
@@ -222,14 +212,26 @@ impl Tool for ClaimTask {
 
 pub(super) struct UpdateTask(pub Rc<Team>);
 
+#[derive(Deserialize, JsonSchema)]
+struct UpdateArgs {
+    id: Id,
+    subject: Option<String>,
+    description: Option<String>,
+    #[serde(rename = "blockedBy", alias = "blocked_by", alias = "dependencies")]
+    blocked_by: Option<Vec<Id>>,
+    needs: Option<Vec<String>>,
+    check: Option<String>,
+    priority: Option<i64>,
+    #[schemars(with = "Option<String>", extend("enum" = ["pending", "failed", "cancelled"]))]
+    status: Option<Status>,
+    note: Option<String>,
+}
+
 #[async_trait::async_trait(?Send)]
 impl Tool for UpdateTask {
     fn spec(&self) -> ToolSpec {
-        let mut properties = fields_schema();
-        properties["status"] = json!({"type": "string", "enum": ["pending", "failed", "cancelled"]});
-        properties["note"] = json!({"type": "string"});
         let description = "Edit a task, add a note for whoever works on it next, or set its status: pending hands it back or retries it.";
-        spec("update_task", description, properties, &["id"])
+        spec::<UpdateArgs>("update_task", description)
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {
@@ -237,8 +239,7 @@ impl Tool for UpdateTask {
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Answer, ToolError> {
-        let Fields { id, subject, description, blocked_by, needs, check, priority, status, note } = call.args()?;
-        let Some(id) = id else { refuse!("Give the task's `id`.") };
+        let UpdateArgs { id, subject, description, blocked_by, needs, check, priority, status, note } = call.args()?;
         let edit = TaskEdit {
             subject,
             description,

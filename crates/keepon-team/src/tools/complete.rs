@@ -8,8 +8,8 @@ use keepon_hooks::Event;
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Task, refuse};
 use keepon_tools::HookRun;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::arguments::{Id, is_member};
 use crate::task_end::{COMPLETE_TASK, Completion, MEND_IT};
@@ -17,22 +17,17 @@ use crate::team::Team;
 
 pub(super) struct CompleteTask(pub Rc<Team>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     id: Id,
+    /// What later tasks need to know
     result: Option<String>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Tool for CompleteTask {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"id": {"type": "string"}, "result": {"type": "string", "description": "What later tasks need to know"}});
-        spec(
-            COMPLETE_TASK,
-            "Finish a task that you hold. It runs the checks, and is refused if one fails.",
-            properties,
-            &["id"],
-        )
+        spec::<Args>(COMPLETE_TASK, "Finish a task that you hold. It runs the checks, and is refused if one fails.")
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Ending, Exit, Mail, Result, Trouble, Tx, message_id, millis, refuse};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::arguments::{Id, is_member};
 use crate::team::{Attendance, Team};
@@ -17,13 +17,16 @@ const MAX_IDLE_EXCHANGES: u32 = 10;
 
 pub(super) struct SendMessage(pub Rc<Team>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// A name, or * for all
     to: String,
     content: String,
+    /// The answer, or a <request_timeout>, comes later
     #[serde(default)]
     expects_reply: bool,
     timeout_s: Option<f64>,
+    /// The id of the message that this answers
     reply_to: Option<Id>,
 }
 
@@ -38,14 +41,7 @@ struct Chatter {
 #[async_trait::async_trait(?Send)]
 impl Tool for SendMessage {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "to": {"type": "string", "description": "A name, or * for all"},
-            "content": {"type": "string"},
-            "expects_reply": {"type": "boolean", "description": "The answer, or a <request_timeout>, comes later"},
-            "timeout_s": {"type": "number"},
-            "reply_to": {"type": "string", "description": "The id of the message that this answers"},
-        });
-        spec(NAME, "Send mail to another agent. It returns at once.", properties, &["to", "content"])
+        spec::<Args>(NAME, "Send mail to another agent. It returns at once.")
     }
 
     fn reads_only(&self) -> bool {

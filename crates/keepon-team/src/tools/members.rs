@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
+use keepon_agent::{Answer, Invocation, NoArgs, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_settings::{Member, check_agent_name};
 use keepon_store::{Agent, Kind, NewAgent, Result, Source, millis, refuse};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::arguments::{is_member, leads};
 use crate::briefing::{BRIEF, teammate_lines};
@@ -16,14 +16,16 @@ use crate::team::Team;
 
 pub(super) struct SpawnTeammate(pub Rc<Team>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct SpawnArgs {
     name: String,
     role: Option<String>,
+    /// A job to start on now, in your folder; its answer comes as a <message>
     prompt: Option<String>,
     #[serde(default)]
     capabilities: Vec<String>,
     model: Option<String>,
+    /// It can only read until you approve its plan
     #[serde(default)]
     plan_approval: bool,
 }
@@ -31,19 +33,9 @@ struct SpawnArgs {
 #[async_trait::async_trait(?Send)]
 impl Tool for SpawnTeammate {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "name": {"type": "string"},
-            "role": {"type": "string"},
-            "prompt": {"type": "string", "description": "A job to start on now, in your folder; its answer comes as a <message>"},
-            "capabilities": {"type": "array", "items": {"type": "string"}},
-            "model": {"type": "string"},
-            "plan_approval": {"type": "boolean", "description": "It can only read until you approve its plan"},
-        });
-        spec(
+        spec::<SpawnArgs>(
             "spawn_teammate",
             "Start a teammate with a context of its own. When idle, it takes ready tasks by itself.",
-            properties,
-            &["name"],
         )
     }
 
@@ -84,7 +76,7 @@ pub(super) struct ListTeammates;
 #[async_trait::async_trait(?Send)]
 impl Tool for ListTeammates {
     fn spec(&self) -> ToolSpec {
-        spec("list_teammates", "Who is on the team, and what each does.", json!({}), &[])
+        spec::<NoArgs>("list_teammates", "Who is on the team, and what each does.")
     }
 
     fn reads_only(&self) -> bool {
@@ -107,7 +99,7 @@ impl Tool for ListTeammates {
 
 pub(super) struct RequestShutdown(pub Rc<Team>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct ShutdownArgs {
     name: String,
 }
@@ -116,7 +108,7 @@ struct ShutdownArgs {
 impl Tool for RequestShutdown {
     fn spec(&self) -> ToolSpec {
         let description = "Stop a teammate that is on the wrong track; its task goes back to the board. Idle ones cost nothing and need no stopping.";
-        spec("request_shutdown", description, json!({"name": {"type": "string"}}), &["name"])
+        spec::<ShutdownArgs>("request_shutdown", description)
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {

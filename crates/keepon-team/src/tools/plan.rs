@@ -4,14 +4,14 @@ use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, ApprovalKind, Kind, News, OnAsk, Output, Verdict, refuse};
 use keepon_tools::PLAN_APPROVED;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::arguments::{Id, leads};
 
 pub(super) struct SubmitPlan;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct SubmitArgs {
     plan: String,
 }
@@ -21,7 +21,7 @@ impl Tool for SubmitPlan {
     fn spec(&self) -> ToolSpec {
         let description =
             "Submit your plan for approval, if you were told that you need one. It waits for the verdict.";
-        spec("submit_plan", description, json!({"plan": {"type": "string"}}), &["plan"])
+        spec::<SubmitArgs>("submit_plan", description)
     }
 
     fn reads_only(&self) -> bool {
@@ -66,7 +66,7 @@ impl Tool for SubmitPlan {
 
 pub(super) struct ReviewPlan;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct ReviewArgs {
     id: Id,
     approve: bool,
@@ -76,9 +76,7 @@ struct ReviewArgs {
 #[async_trait::async_trait(?Send)]
 impl Tool for ReviewPlan {
     fn spec(&self) -> ToolSpec {
-        let properties =
-            json!({"id": {"type": "string"}, "approve": {"type": "boolean"}, "feedback": {"type": "string"}});
-        spec("review_plan", "Answer a <plan_request>. The teammate waits until you do.", properties, &["id", "approve"])
+        spec::<ReviewArgs>("review_plan", "Answer a <plan_request>. The teammate waits until you do.")
     }
 
     fn offered_to(&self, agent: &Agent) -> bool {

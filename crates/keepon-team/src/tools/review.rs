@@ -4,27 +4,25 @@ use keepon_agent::{Answer, Invocation, Tool, ToolError, spec};
 use keepon_model::ToolSpec;
 use keepon_store::{Agent, Judgement, Kind, Phase, refuse};
 use keepon_text::shorten;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::reviewer::record_judgement;
 
 pub(super) struct SubmitReview;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     approve: bool,
+    /// For a rejection, each fault with its file and how to see it. For an approval, a sentence or two for the person:
+    /// what you checked, and why any flag is harmless
     feedback: Option<String>,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Tool for SubmitReview {
     fn spec(&self) -> ToolSpec {
-        let feedback = "For a rejection, each fault with its file and how to see it. For an approval, a sentence or two \
-                        for the person: what you checked, and why any flag is harmless";
-        let properties =
-            json!({"approve": {"type": "boolean"}, "feedback": {"type": "string", "description": feedback}});
-        spec("submit_review", "Give your verdict. It ends the review.", properties, &["approve"])
+        spec::<Args>("submit_review", "Give your verdict. It ends the review.")
     }
 
     fn reads_only(&self) -> bool {
