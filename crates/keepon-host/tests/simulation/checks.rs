@@ -194,9 +194,13 @@ fn tasks_have_one_owner(record: &Record) -> Outcome {
 
 /// The branch had the task's commit, or was getting it, when the task was cancelled or taken from its owner.
 fn was_taken_too_late(record: &Record, id: &str) -> bool {
-    let says_so = |text: &str| text.starts_with(&format!("Task {id} became ")) && text.contains("while it was landing");
-    record.history.is_some()
-        && record.log.iter().any(|logged| matches!(&logged.event, Event::Note { text } if says_so(text)))
+    let Some(began) = record.history.as_ref().and_then(|history| history.landing_began.get(id)) else { return false };
+    let changes = record.log.iter().rev().filter_map(|logged| match &logged.event {
+        Event::Task { id: own, status, .. } if own == id => Some((*status, logged.time)),
+        _ => None,
+    });
+    let first_since_its_claim = changes.take_while(|(status, _)| *status != Status::InProgress).last();
+    first_since_its_claim.is_some_and(|(status, time)| status != Status::Completed && time >= *began)
 }
 
 fn tasks_go_to_whom_they_fit(record: &Record) -> Outcome {

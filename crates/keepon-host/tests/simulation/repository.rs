@@ -15,9 +15,10 @@ use keepon_git::step::*;
 use keepon_jobs::End;
 use keepon_queue::{Contents, Executor, GitCall, Scope, WorkError};
 use keepon_review::{Findings, Hold, HoldKind};
-use keepon_store::{Halt, Owner};
+use keepon_store::{Clock, Halt, Millis, Owner};
 use serde_json::{Value, json};
 
+use crate::kill::PausedClock;
 use crate::scenario::{TEAM_CHECK, pick};
 
 pub type Files = BTreeMap<String, String>;
@@ -48,6 +49,8 @@ pub struct History {
     pub passed: HashSet<(String, Files)>,
     /// The tasks whose work, before it landed, was in a conflict or in a check that failed.
     pub flawed: HashSet<String>,
+    /// For each task on the branch, when the step that put it there was asked for.
+    pub landing_began: HashMap<String, Millis>,
     pub most_at_once: usize,
     /// What has happened at all.
     pub seen: HashSet<&'static str>,
@@ -80,6 +83,7 @@ struct State {
 
 pub struct Repository {
     seed: u64,
+    clock: PausedClock,
     state: RefCell<State>,
     dice: RefCell<Rng>,
     running: Cell<usize>,
@@ -141,7 +145,7 @@ impl State {
             .map(|name| format!("{name} is in the way"))
     }
 
-    fn land(&mut self, Land { from, run }: &Land) -> Landed {
+    fn land(&mut self, Land { from, run }: &Land, began: Millis) -> Landed {
         let last = &run.last().expect("a landing has a task").commit;
         if from.as_ref() == Some(&self.tip) {
             if let Some((task, why)) =
@@ -151,6 +155,7 @@ impl State {
                 return Landed::Blocked { task, why };
             }
             self.tip = last.clone();
+            self.history.landing_began.extend(run.iter().map(|passed| (passed.task.clone(), began)));
         }
         if !self.line().any(|made| made.id == *last) {
             self.history.seen.insert(if from.is_some() {
@@ -167,10 +172,10 @@ impl State {
 }
 
 impl Repository {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, clock: PausedClock) -> Self {
         let mut state = State::default();
         state.tip = state.commit(Files::new(), None, None).id;
-        Self { seed, state: state.into(), dice: Rng::with_seed(seed).into(), running: Cell::new(0) }
+        Self { seed, clock, state: state.into(), dice: Rng::with_seed(seed).into(), running: Cell::new(0) }
     }
 
     pub fn history(&self) -> History {
@@ -209,7 +214,7 @@ impl Repository {
         shared.into_iter().chain([(task.into(), content.into())]).collect()
     }
 
-    fn perform(&self, slot: u32, step: GitStep) -> Result<Value, WorkError> {
+    fn perform(&self, slot: u32, step: GitStep, began: Millis) -> Result<Value, WorkError> {
         let state = &mut *self.state.borrow_mut();
         let tip = state.tip.clone();
         Ok(match step {
@@ -279,7 +284,7 @@ impl Repository {
                 state.at_tip(stacked)
             }
             GitStep::Land(land) => {
-                let landed = state.land(&land);
+                let landed = state.land(&land, began);
                 state.at_tip(landed)
             }
             GitStep::Look(Look(works)) => {
@@ -310,8 +315,9 @@ impl Executor for Repository {
     async fn git(&self, GitCall { scope, step, .. }: GitCall<'_>) -> Result<Value, WorkError> {
         // Kills come at commits, so a landing lingers until others have had time to make some.
         let after = if matches!(step, GitStep::Land(_)) { [5, 400, 6000] } else { [0, 5, 400] };
+        let began = self.clock.now();
         self.take_time(&[0, 5, 400]).await;
-        let answer = self.perform(if let Scope::Slot(number) = scope { number } else { 0 }, step);
+        let answer = self.perform(if let Scope::Slot(number) = scope { number } else { 0 }, step, began);
         self.take_time(&after).await;
         answer
     }

@@ -89,7 +89,8 @@ impl World {
             tx.add_tasks(scenario.board.clone(), None)?;
             tx.create_session(SessionKind::Run, &home.join("project"), &scenario.flags).map(|session| session.id)
         })?;
-        let (switch, repository) = (Rc::new(Switch::new(&scenario.kills)), Rc::new(Repository::new(scenario.seed)));
+        let switch = Rc::new(Switch::new(&scenario.kills));
+        let repository = Rc::new(Repository::new(scenario.seed, PausedClock { start, switch: None }));
         Ok(Self {
             server: Rc::new(Server::new(scenario.clone(), store.clone(), session.clone(), switch.clone())),
             person: Person::new(scenario.clone(), store.clone(), session.clone(), repository.clone()),
