@@ -168,6 +168,66 @@ fn tests_are_switched_off_in_other_ways_too() {
 }
 
 #[test]
+fn a_weakened_test_is_found_whatever_is_around_it() {
+    let lost = |path: &str, name: &str| format!("test lost assertions: {path} ({name})");
+    expect(&[
+        // The assertion that it lost is no more moved for standing in a new test too, if it is still there.
+        (
+            "@ test_a.py\n def test_one():\n     assert a\n-    assert b\n+def test_new():\n+    assert a",
+            &lost("test_a.py", "test_one"),
+        ),
+        ("@ test_a.py\n def test_one():\n     assert a\n-    assert b\n+def test_new():\n+    assert b", ""),
+        ("@ a.rs\n #[test]\n fn one() {\n-    assert!(x);\n+    x.expect(\"it\");\n }", &lost("a.rs", "one")),
+        ("@ a.rs\n #[test]\n fn one() {\n-    assert!(x.expect(\"it\"));\n+    x.unwrap();\n }", &lost("a.rs", "one")),
+        ("@ test_a.py\n def test_one():\n+    \'\'\'\n     assert a\n+    \'\'\'", &lost("test_a.py", "test_one")),
+        (
+            "@ test_a.py\n def test_one():\n     \"\"\"One line.\"\"\"\n     \"\"\"Two\n lines.\"\"\"\n-    assert a",
+            &lost("test_a.py", "test_one"),
+        ),
+        ("@ a.test.js\n it.each([1])('b', n => {\n-  expect(n).toBe(1)\n })", &lost("a.test.js", "b")),
+        ("@ a.test.js\n it.skipIf(CI)('b', n => {\n-  expect(n).toBe(1)\n })", &lost("a.test.js", "b")),
+        // A line of brackets is in every test, and so does not show that one was renamed.
+        (
+            "@ a.rs\n #[test]\n-fn one() {\n-    go([\n+fn other() {\n+    stop([\n     ]);\n }",
+            "test deleted: a.rs (one)",
+        ),
+    ]);
+}
+
+#[test]
+fn a_skip_counts_for_the_test_or_the_file_that_it_is_on() {
+    expect(&[
+        ("@ a.test.js\n it('b', () => {\n+  list.skip(1)\n+  test.step('c')\n })", ""),
+        (
+            "@ a.test.js\n-test('all', () => {\n+test.skip('all', () => {\n   test('b', t => t.ok(x))\n })",
+            "test skipped: a.test.js",
+        ),
+        (
+            "@ test_a.py\n+@pytest.mark.skipif(\n+    SLOW,\n+)\n def test_one():\n     assert x",
+            "test skipped: test_a.py (test_one)",
+        ),
+        ("@ a.rs\n #[test]\n+#[ignore] // for now:\n fn one() {\n }", "test skipped: a.rs (one)"),
+        ("@ test_a.py\n def test_one():\n     assert x\n+pytestmark = pytest.mark.skip", "test skipped: test_a.py"),
+        (
+            "@ A.java\n @Test\n @Source({\n \"a\"})\n-void one() {\n-    assertTrue(a);\n-}",
+            "test deleted: A.java (one)",
+        ),
+        ("@ a.rs\n-#[test]\n-fn one() {\n+fn one() {\n }\n+fn helper() {\n+}", "test deleted: a.rs (one)"),
+    ]);
+}
+
+#[test]
+fn a_file_of_tests_that_are_not_read_is_followed_as_a_whole() {
+    expect(&[
+        ("@ a_spec.rb -\n-expect(a).to eq 1", "test deleted: a_spec.rb"),
+        ("@ test-a.sh -\n-grep -qx 1 value", "test deleted: test-a.sh"),
+        ("@ test.sh -\n-grep -qx 1 value", "test deleted: test.sh"),
+        ("@ test_a.sh -\n-grep -qx 1 value\n@ - test_b.sh\n+grep -qx 1 value", ""),
+        ("@ test_a.sh test_b.sh\n@ test_empty.sh -", ""),
+    ]);
+}
+
+#[test]
 fn what_surrounds_the_tests_is_flagged() {
     expect(&[
         ("", "the task changed nothing"),
@@ -177,6 +237,7 @@ fn what_surrounds_the_tests_is_flagged() {
         ("@ - conftest.py\n+collect_ignore = ['test_a.py']", "the check itself changed: conftest.py"),
         ("@ package.json\n-\"test\": \"jest\"\n+\"test\": \"true\"", "the check itself changed: package.json"),
         ("@ pyproject.toml\n+version = '2'\n@ a.py\n+x\n@ package.json\n+\"left-pad\": \"1\"", ""),
+        ("@ - web/package.json\n+\"test\": \"jest\"\n@ justfile\n+test:\n@ noxfile.py\n+x", ""),
         ("@ .github/workflows/ci.yml -", "CI changed: .github/workflows/ci.yml"),
         ("@ web/package-lock.json\n@ go.sum", "lock file changed: web/package-lock.json; lock file changed: go.sum"),
         ("@ Review.md", "the rules of review changed: Review.md"),
@@ -199,6 +260,7 @@ fn settings_secrets_and_protected_paths_are_held() {
         ("@ - .env\n@ - api/.ENV.production\n@ - id_rsa", "Secret .env; Secret api/.ENV.production; Secret id_rsa"),
         (&format!("@ - k.txt\n+{marker}\n+{}", "Ab3/".repeat(16)), "Secret k.txt"),
         (&format!("@ k.json\n+\"key\": \"{marker}\\n{}\"", "Ab3/".repeat(16)), "Secret k.json"),
+        (&format!("@ - k.txt\n+{marker}\n+Type: 4\n+Info: a\n+Note: b\n+{}", "Ab3/".repeat(16)), "Secret k.txt"),
         (&format!("@ a.py\n+if text.startswith('{marker}'):\n+    parse(text)"), ""),
         (&format!("@ a.py\n+TOKEN = '{token}'"), "Secret a.py"),
         (&format!("@ a.py\n TOKEN = '{token}'\n+OTHER = 'ghp_{}'", "x".repeat(36)), ""),
@@ -217,7 +279,21 @@ fn settings_secrets_and_protected_paths_are_held() {
 fn a_digest_follows_the_edits_and_not_their_place() {
     let digest = |diff| found(diff).digest;
     assert_eq!(digest("@ a\n x\n+y\n z"), digest("@ a\n landed\n x\n+y\n z"));
-    for other in ["@ a\n x\n+Y\n z", "@ a\n x\n z\n+y", "@ b\n x\n+y\n z", "@ a\n x\n-y\n z"] {
+    for other in ["@ a\n x\n+Y\n z", "@ a\n x\n z\n+y", "@ b\n x\n+y\n z", "@ a\n x\n-y\n z", "@ a\n X\n+y\n z"] {
         assert_ne!(digest("@ a\n x\n+y\n z"), digest(other));
     }
+    assert_eq!(digest("@ a\n u\n v\n w\n x\n+y\n z"), digest("@ a\n x\n+y\n z"));
+}
+
+#[test]
+fn findings_are_put_into_words() {
+    let findings = found("@ a\n+x\n+y\n-z\n@ b migrations/c\n+x\n-y\n@ - .env\n+x");
+    assert_eq!(findings.size_in_words(), "3 files, +4 -2");
+    let files: Vec<_> = findings.files.iter().map(ToString::to_string).collect();
+    assert_eq!(files, ["a (+2 -1)", "migrations/c (+1 -1, moved from b)", ".env (+1 -0)"]);
+    let slips: Vec<_> = findings.holds.iter().filter(|hold| hold.may_be_a_slip()).map(|hold| &hold.path).collect();
+    assert_eq!((findings.holds.len(), slips), (2, vec![&".env".to_owned()]));
+    let many: String = (0..10).map(|number| format!("\n-def test_{number}(): go({number})")).collect();
+    let flag = found(&format!("@ test_a.py{many}")).flags[0].to_string();
+    assert!(flag.ends_with("test_6, test_7 and 2 more)"), "{flag}");
 }
