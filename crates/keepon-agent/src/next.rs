@@ -75,6 +75,7 @@ mod tests {
             (woken(facts(Phase::Open, &[parked, plain])), Next::Rest),
             (facts(Phase::Open, &[side(parked), side(plain)]), Next::Call(1)),
             (facts(Phase::Open, &[side(parked), plain]), Next::Rest),
+            (Facts { compaction_wanted: true, ..facts(Phase::Idle, &[]) }, Next::Compact),
             (leaving(facts(Phase::Open, &[])), Next::Rest),
             (leaving(facts(Phase::Open, &[plain])), Next::Rest),
             (leaving(facts(Phase::Open, &[CallFacts { begun: true, ..plain }])), Next::Call(0)),

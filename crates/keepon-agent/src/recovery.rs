@@ -120,6 +120,8 @@ pub(crate) fn judge(reply: &Reply, standing: Standing) -> Judgement {
 
 #[cfg(test)]
 mod tests {
+    use keepon_model::{Message, Role, Usage};
+
     use super::*;
 
     #[test]
@@ -132,6 +134,7 @@ mod tests {
         assert_eq!(wait(1, 0, 0, None, 1.0), Some(625));
         assert_eq!(wait(1, 0, 0, Some(90), 0.0), Some(90_000));
         assert_eq!(wait(7, 0, 0, Some(1), 0.0), Some(32_000));
+        assert_eq!(wait(1, 0, 0, Some(1 << 40), 0.0), Some(86_400_000));
         assert_eq!(wait(11, 0, 0, None, 0.0), None);
         assert_eq!(wait(u32::MAX, 59_999, 60_000, None, 0.0), Some(32_000));
         assert_eq!(wait(11, 60_000, 60_000, None, 0.0), None);
@@ -141,6 +144,7 @@ mod tests {
     fn a_refused_budget_only_goes_down() {
         assert_eq!(lower_budget(8000, Some(4096)), Some(4096));
         assert_eq!(lower_budget(8000, Some(9000)), Some(4000));
+        assert_eq!(lower_budget(8000, Some(8000)), Some(4000));
         assert_eq!(lower_budget(8000, None), Some(4000));
         assert_eq!(lower_budget(8000, Some(40)), None);
     }
@@ -149,7 +153,7 @@ mod tests {
     fn the_budget_gives_way_first_when_a_request_is_too_large_for_a_minute() {
         assert_eq!(fit_a_minute(32_000, 30_000, 6_000), Cutback::Budget(7_500));
         assert_eq!(fit_a_minute(7_500, 30_000, 1_000), Cutback::Window(22_500));
-        assert_eq!(fit_a_minute(32_000, 30_000, 50_000), Cutback::Window(22_500));
+        assert_eq!(fit_a_minute(32_000, 30_000, 32_000), Cutback::Window(22_500));
     }
 
     #[test]
@@ -157,6 +161,35 @@ mod tests {
         assert!(silently_truncated(4096, 9000, None));
         assert!(!silently_truncated(9000, 9000, None));
         assert!(!silently_truncated(10, 9000, None));
-        assert!(!silently_truncated(2100, 9000, Some(2000)));
+        assert_eq!([8099, 8100].map(|counted| silently_truncated(counted, 9000, None)), [true, false]);
+        assert_eq!([4000, 4001].map(|counted| silently_truncated(counted, 9000, Some(2000))), [false, true]);
+    }
+
+    #[test]
+    fn each_kind_of_reply_has_its_judgement() {
+        use Judgement::*;
+        let fresh = Standing { owes_words: true, ..Standing::default() };
+        let (after, cut) =
+            (|empties| Standing { empties, ..fresh }, |continuations| Standing { continuations, ..fresh });
+        for (text, stop, standing, expected) in [
+            ("Done.", Stop::Finished, fresh, Accept),
+            ("Half", Stop::Cut, Standing { can_raise: true, ..fresh }, Raise),
+            ("Half", Stop::Cut, cut(2), Continue { last: false }),
+            ("Half", Stop::Cut, cut(3), Continue { last: true }),
+            ("Half", Stop::WindowFull, fresh, MakeRoom),
+            ("", Stop::Refused("policy".into()), fresh, Refused("policy".into())),
+            ("", Stop::Garbled, after(1), CallAgain { last: false }),
+            ("", Stop::Garbled, after(2), CallAgain { last: true }),
+            ("<tool_call>", Stop::Finished, Standing { stray_call: true, ..after(1) }, CallAgain { last: false }),
+            ("<tool_call>", Stop::Finished, Standing { stray_call: true, ..after(2) }, CallAgain { last: true }),
+            (" \n", Stop::Finished, after(1), AskAgain),
+            ("", Stop::Finished, after(2), Mute),
+            ("", Stop::Finished, Standing { has_replied: true, ..after(2) }, Silence),
+            ("", Stop::Finished, Standing { has_replied: true, ..Standing::default() }, Silence),
+        ] {
+            let message = Message { role: Role::Assistant, ..Message::user(vec![Block::text(text)]) };
+            let reply = Reply { message, stop, usage: Usage::default(), cost: None };
+            assert_eq!(judge(&reply, standing), expected, "{text:?} with {standing:?}");
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 use keepon_commands::{Commands, mode_of};
+use keepon_hooks::Event;
 use keepon_hub::Watch;
 use keepon_mcp::Servers;
 use keepon_model::{Http, Provider};
@@ -29,6 +30,7 @@ use crate::place::Place;
 use crate::poster::Poster;
 use crate::prompt::Prompter;
 use crate::surroundings::HostSurroundings;
+use crate::whereabouts::Glance;
 
 pub struct Request<'a> {
     pub place: &'a Place,
@@ -100,6 +102,8 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
 pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched, Error> {
     let Request { place, resume, flags: given, prompt, attendance, watcher } = request;
     let Backends { store, provider, executor, describes_folder, seed } = backends;
+    let is_first_prompt = prompt.is_some() && resume == Resume::No;
+    let glance = (describes_folder && is_first_prompt).then(|| Glance::at(&place.project));
     let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, &resume, attendance)?);
     let place = place.of(earlier.as_ref())?;
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given };
@@ -153,10 +157,12 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         keepon_tools::mcp_tools(&servers),
         Vec::from_iter(submit_result),
     ];
+    // Such a hook may change the folder.
+    let glance = glance.filter(|_| !hooks.has(Event::SessionStart));
     let surroundings = HostSurroundings {
         describes_folder,
         toolbox: Toolbox::new(permissions, hooks, Recorder::new(Rc::clone(&store), place.history()?), tools.concat()),
-        prompter: Prompter::new(Rc::clone(&roles.library), servers.instructions(), place.env.config_dir()?),
+        prompter: Prompter::new(Rc::clone(&roles.library), servers.instructions(), place.env.config_dir()?, glance),
         models: Rc::clone(&roles.models),
         live: LiveOutput::new(Rc::clone(&store), watcher),
         team: Rc::clone(&team),

@@ -1,6 +1,6 @@
 //! The system prompt, assembled from sections. It is stored at an agent's first request and never changes.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -12,7 +12,7 @@ use keepon_skills::{Instruction, Library};
 use keepon_store::{Agent, Halt, Kind};
 use keepon_team::{Team, introduce, leads};
 
-use crate::whereabouts;
+use crate::whereabouts::{self, Glance};
 
 const MAX_NOTES: usize = 200;
 const MOST_NAMED: usize = 16;
@@ -24,6 +24,8 @@ pub(crate) struct Prompter {
     servers: Vec<Instructions>,
     /// The project folder, as it was just before the newest prompt.
     glance: RefCell<String>,
+    /// One that was begun for the first prompt, as the host started.
+    early_glance: Cell<Option<Glance>>,
     /// Where the person's own instructions are.
     config: PathBuf,
     /// So that a broken file earns one line, and not one for each agent.
@@ -33,12 +35,18 @@ pub(crate) struct Prompter {
 }
 
 impl Prompter {
-    pub fn new(library: Rc<Library>, servers: Vec<Instructions>, config: PathBuf) -> Self {
+    pub fn new(
+        library: Rc<Library>,
+        servers: Vec<Instructions>,
+        config: PathBuf,
+        early_glance: Option<Glance>,
+    ) -> Self {
         Self {
             library,
             servers,
             config,
             glance: RefCell::default(),
+            early_glance: early_glance.into(),
             warned: RefCell::default(),
             review_rules: OnceCell::new(),
         }
@@ -46,7 +54,8 @@ impl Prompter {
 
     /// Looks at the project folder for an agent that is about to get its prompt, since composing cannot wait for git.
     pub async fn look_around(&self, commands: &Commands) {
-        self.glance.replace(whereabouts::glance(commands).await);
+        let glance = self.early_glance.take().unwrap_or_else(|| Glance::at(&commands.folders.project));
+        self.glance.replace(glance.lines(commands).await);
     }
 
     pub fn compose(&self, team: &Team, agent: &Agent, tools: &[ToolSpec]) -> Result<String, Halt> {

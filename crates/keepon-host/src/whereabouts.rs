@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use keepon_commands::{Commands, Folders, off_thread};
+use keepon_commands::{Commands, Folders};
+use keepon_git::Project;
 use keepon_settings::Mode;
 use keepon_store::{Agent, Halt, Kind};
 use keepon_text::some_of;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 /// The first request does not wait longer for git.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -16,26 +18,38 @@ const MAX_NAME_CHARS: usize = 80;
 /// Programs that models call without looking, and that many machines lack.
 const HABITUAL: [&str; 3] = ["rg", "python", "jq"];
 
-/// The project folder as it is now, in lines that each begin with a line break.
-pub(crate) async fn glance(commands: &Commands) -> String {
-    let (Folders { project, start, .. }, path) = (commands.folders.clone(), commands.search_path());
-    let look = move || {
+/// A look at the project folder. It runs from the moment that it is made, so that git can work while a host starts.
+pub(crate) struct Glance(JoinHandle<String>);
+
+impl Glance {
+    pub fn at(project: &Project) -> Self {
+        let project = project.clone();
+        Self(spawn_blocking(move || {
+            let mut lines = String::new();
+            if project.git_dir.is_some() {
+                lines += &format!("\nBranch: {}", project.branch().unwrap_or("none (a detached HEAD)".into()));
+                if let Ok(files) = project.uncommitted() {
+                    lines += &format!("\nUncommitted: {}", listed(files, MOST_FILES));
+                }
+            }
+            lines + &format!("\nTop-level folders: {}", listed(folders_in(&project.checkout), MOST_FOLDERS))
+        }))
+    }
+
+    /// Lines that each begin with a line break.
+    pub async fn lines(self, commands: &Commands) -> String {
+        let (Folders { project, start, .. }, path) = (&commands.folders, commands.search_path());
         let mut lines = String::new();
-        if start != project.checkout {
+        if *start != project.checkout {
             lines += &format!("\nTop of the project: {}", project.checkout.display());
         }
-        if project.git_dir.is_some() {
-            lines += &format!("\nBranch: {}", project.branch().unwrap_or("none (a detached HEAD)".into()));
-            if let Ok(files) = project.uncommitted() {
-                lines += &format!("\nUncommitted: {}", listed(files, MOST_FILES));
-            }
-        }
-        lines += &format!("\nTop-level folders: {}", listed(folders_in(&project.checkout), MOST_FOLDERS));
         let missing: Vec<_> =
             HABITUAL.into_iter().filter(|name| !path.iter().any(|folder| folder.join(name).is_file())).collect();
+        if let Ok(Ok(seen)) = tokio::time::timeout(PATIENCE, self.0).await {
+            lines += &seen;
+        }
         if missing.is_empty() { lines } else { format!("{lines}\nNot on the PATH: {}", missing.join(", ")) }
-    };
-    tokio::time::timeout(PATIENCE, off_thread(look)).await.unwrap_or_default()
+    }
 }
 
 fn folders_in(top: &Path) -> Vec<String> {

@@ -38,6 +38,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Work without a person, until nothing can move
     #[command(after_help = example!(
@@ -275,10 +276,12 @@ mod tests {
     #[test]
     fn every_command_is_well_formed_and_has_an_example() {
         Cli::command().debug_assert();
-        let mut open = vec![Cli::command()];
+        let mut all = Cli::command();
+        all.build();
+        let mut open = vec![all];
         while let Some(command) = open.pop() {
             assert!(command.get_after_help().is_some(), "{} has no example", command.get_name());
-            open.extend(command.get_subcommands().cloned());
+            open.extend(command.get_subcommands().filter(|inner| inner.get_name() != "help").cloned());
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Duration;
 
 use keepon_report::Report;
 use keepon_store::{Ending, Event, Exit, LEAD, Logged, SessionKind, Store, SystemClock};
@@ -10,6 +11,9 @@ use tokio::sync::oneshot;
 
 use crate::failure::Failure;
 use crate::{out, progress};
+
+/// A step has several commits. Looking once for all of them leaves the processor to the step.
+const GATHERING: Duration = Duration::from_millis(15);
 
 /// The host's end of it.
 pub struct Printing {
@@ -49,18 +53,22 @@ fn follow(
     woken: &Receiver<()>,
     ended: &Receiver<(Ending, String)>,
 ) -> Result<(), Failure> {
+    let mut end = ended.recv_timeout(GATHERING);
     // It reads through a connection of its own, so what it has yet to print waits on the disk.
     let store =
         Store::open(&folder, Rc::new(SystemClock)).inspect_err(|error| out::note(format!("keepon: {error}")))?;
     let mut printer = Printer { store: &store, session, json, seen, result: None };
-    while woken.recv().is_ok() {
-        if let Ok((ending, higher)) = ended.try_recv() {
+    loop {
+        if let Ok((ending, higher)) = end {
             return printer.finish(&ending, &higher);
         }
         // The next look starts at the same event, and the last one reports a failure that lasts.
         let _ = printer.print();
+        if woken.recv().is_err() {
+            return Ok(());
+        }
+        end = ended.recv_timeout(GATHERING);
     }
-    Ok(())
 }
 
 /// Prints the event log as it grows. A reader that has gone away must not end the work, so failed writes are passed over.

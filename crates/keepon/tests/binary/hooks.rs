@@ -90,6 +90,14 @@ fn what_hooks_say_reaches_the_model() {
 }
 
 #[test]
+fn the_prompt_describes_the_folder_as_a_session_start_hook_left_it() {
+    let mut rig = hooked(&[("SessionStart", "mkdir made")]);
+    rig.model(steps([])).run(&[]).ok();
+    let system = &rig.last_request().system;
+    assert!(system.contains("Top-level folders: made\n"), "{system}");
+}
+
+#[test]
 fn a_refused_prompt_is_never_sent_and_fails_the_run() {
     let mut rig = hooked(&[("UserPromptSubmit", "! grep -q password || { echo No secrets. >&2; exit 2; }")]);
     rig.model(steps([])).keepon(&["run", "My password."]).exits(1).says("No secrets.");
