@@ -17,8 +17,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -27,7 +27,9 @@ LIST = Path(__file__).resolve().parent.parent / "crates/keepon/hot_functions.txt
 BREAKPOINT = b"\xcc"
 HASH = re.compile(r"(?<=17h)[0-9a-f]{16}E.*")
 # A lower share makes the list shorter and slower to age, and lets in more code that does not run.
-HOT_SHARE = 0.6
+HOT_SHARE = 0.75
+# What Linux maps around a function that is left where it was.
+FAULT_AROUND = 64 << 10
 
 # What a session mostly does.
 CALLS: list[tuple[str, dict[str, str]]] = [
@@ -63,18 +65,27 @@ def functions(binary: Path) -> dict[int, Function]:
     }
 
 
+def starts(name: str) -> Iterator[str]:
+    return (name[: end + 1] for end in range(len(name)))
+
+
+def sizes_by_start(group: Iterable[Function]) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for name, size in group:
+        for start in starts(name):
+            sizes[start] += size
+    return sizes
+
+
 def prefixes(every: Iterable[Function], called: list[Function]) -> list[str]:
     """For each function that was called, the shortest start of its name under which most of the code was."""
-    surplus: dict[str, float] = defaultdict(float)
-    for group, weight in ((called, 1.0), (every, -HOT_SHARE)):
-        for name, size in group:
-            for end in range(len(name)):
-                surplus[name[: end + 1]] += weight * size
-    starts = ((name[: end + 1] for end in range(len(name))) for name, _ in called)
-    chosen = (
-        next((start for start in own if surplus[start] >= 0), name)
-        for own, (name, _) in zip(starts, called, strict=True)
-    )
+    hot, whole = sizes_by_start(called), sizes_by_start(every)
+    chosen = []
+    for name, count in Counter(name for name, _ in called).items():
+        start = next((start for start in starts(name) if hot[start] >= HOT_SHARE * whole[start]), name)
+        # The copies of a generic function share a name, and may take more room than they save.
+        if start != name or whole[name] - hot[name] < count * FAULT_AROUND:
+            chosen.append(start)
     return list(dict.fromkeys(chosen))
 
 

@@ -59,6 +59,8 @@ pub struct Backends {
     pub executor: Option<Rc<dyn Executor>>,
     /// Whether prompts describe the project folder, which takes real git and real time.
     pub describes_folder: bool,
+    /// For the first of those prompts.
+    pub glance: Option<Glance>,
     pub seed: u64,
 }
 
@@ -70,8 +72,15 @@ impl Backends {
             provider: Rc::new(Http::new()),
             executor: None,
             describes_folder: true,
+            glance: None,
             seed: fastrand::u64(..),
         })
+    }
+
+    /// For a new session that has its prompt already: git looks at the folder while the host starts.
+    pub fn for_a_first_prompt(place: &Place) -> Result<Self, Error> {
+        let glance = Some(Glance::at(&place.project));
+        Ok(Self { glance, ..Self::real(place)? })
     }
 }
 
@@ -101,9 +110,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
 
 pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched, Error> {
     let Request { place, resume, flags: given, prompt, attendance, watcher } = request;
-    let Backends { store, provider, executor, describes_folder, seed } = backends;
-    let is_first_prompt = prompt.is_some() && resume == Resume::No;
-    let glance = (describes_folder && is_first_prompt).then(|| Glance::at(&place.project));
+    let Backends { store, provider, executor, describes_folder, glance, seed } = backends;
     let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, &resume, attendance)?);
     let place = place.of(earlier.as_ref())?;
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given };

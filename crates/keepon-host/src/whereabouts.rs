@@ -19,10 +19,10 @@ const MAX_NAME_CHARS: usize = 80;
 const HABITUAL: [&str; 3] = ["rg", "python", "jq"];
 
 /// A look at the project folder. It runs from the moment that it is made, so that git can work while a host starts.
-pub(crate) struct Glance(JoinHandle<String>);
+pub struct Glance(JoinHandle<String>);
 
 impl Glance {
-    pub fn at(project: &Project) -> Self {
+    pub(crate) fn at(project: &Project) -> Self {
         let project = project.clone();
         Self(spawn_blocking(move || {
             let mut lines = String::new();
@@ -37,7 +37,7 @@ impl Glance {
     }
 
     /// Lines that each begin with a line break.
-    pub async fn lines(self, commands: &Commands) -> String {
+    pub(crate) async fn lines(self, commands: &Commands) -> String {
         let (Folders { project, start, .. }, path) = (&commands.folders, commands.search_path());
         let mut lines = String::new();
         if *start != project.checkout {

@@ -27,6 +27,7 @@ mod responses;
 mod signs;
 #[cfg(test)]
 mod tests;
+mod written;
 
 pub use assemble::assemble;
 pub use body::request_body;

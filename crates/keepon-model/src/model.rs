@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::listing::Thinking;
 use crate::{Header, Key, Listing, Price, Secret, Usage};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Api {
     Anthropic,

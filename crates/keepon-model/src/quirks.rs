@@ -107,7 +107,7 @@ const UNKNOWN: &[&str] = &[
     "cannot find field",
 ];
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub(crate) struct Quirks(u32);
 
 impl Quirks {

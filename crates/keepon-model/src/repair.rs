@@ -19,30 +19,33 @@ const NO_OUTPUT: &str = "(no output)";
 static NO_INPUT: LazyLock<Value> = LazyLock::new(|| json!({}));
 
 /// Turns alternate, are never empty, and the first and the last are the user's.
+#[derive(Hash)]
 pub(crate) enum Turn<'a> {
     User(UserTurn<'a>),
     Assistant(Vec<Said<'a>>),
 }
 
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub(crate) struct UserTurn<'a> {
     /// One for each call of the turn before, in its order.
     pub answers: Vec<Answer<'a>>,
     pub parts: Vec<Heard<'a>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) enum Heard<'a> {
     Text(&'a str),
     Image(&'a Image),
 }
 
+#[derive(Hash)]
 pub(crate) enum Said<'a> {
     Text { text: &'a str, extra: Option<&'a Value> },
     Call { id: Cow<'a, str>, name: Cow<'a, str>, input: &'a Value, extra: Option<&'a Value> },
     Thinking(&'a Value),
 }
 
+#[derive(Hash)]
 pub(crate) struct Answer<'a> {
     pub id: Cow<'a, str>,
     result: Option<&'a ToolResult>,

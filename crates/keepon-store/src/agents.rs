@@ -14,28 +14,29 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Standing(State, Option<i64>);
 
+/// By the table's order of columns. A step reads its agent many times, and finding them by name costs more than the query.
 pub(crate) fn read(row: &Row) -> rusqlite::Result<Agent> {
     Ok(Agent {
-        id: row.get("id")?,
-        session: row.get("session")?,
-        name: row.get("name")?,
-        kind: row.get("kind")?,
-        profile: json(row, "profile")?,
-        parent: row.get("parent")?,
-        parent_call: row.get("parent_call")?,
-        schedule: row.get("schedule")?,
-        phase: row.get("phase")?,
-        trouble: json_or_none(row, "trouble")?,
-        state: row.get("state")?,
-        since: row.get("since")?,
-        waiting_for: row.get("waiting_for")?,
-        window_start: row.get("window_start")?,
-        cost: row.get("cost")?,
-        context_tokens: row.get("context_tokens")?,
-        dismissed: row.get("dismissed")?,
-        dismiss_at: row.get("dismiss_at")?,
-        interrupted: row.get("interrupted")?,
-        compact: row.get("compact")?,
+        id: row.get(0)?,
+        session: row.get(1)?,
+        name: row.get(2)?,
+        kind: row.get(3)?,
+        profile: json(row, 4)?,
+        parent: row.get(5)?,
+        parent_call: row.get(6)?,
+        schedule: row.get(7)?,
+        phase: row.get(8)?,
+        trouble: json_or_none(row, 9)?,
+        state: row.get(10)?,
+        since: row.get(11)?,
+        waiting_for: row.get(12)?,
+        window_start: row.get(13)?,
+        cost: row.get(14)?,
+        context_tokens: row.get(15)?,
+        dismissed: row.get(16)?,
+        dismiss_at: row.get(17)?,
+        interrupted: row.get(18)?,
+        compact: row.get(19)?,
     })
 }
 

@@ -13,6 +13,9 @@ pub fn visible(line: &str) -> String {
 /// Drops terminal codes and control characters other than `\n` and `\t`. Of a line that is redrawn with `\r`,
 /// the last state is kept.
 pub fn printable(text: &str) -> String {
+    if !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
+        return text.into();
+    }
     // Line by line, so that a code that is never closed cannot swallow the rest.
     let last_state = |line: &str| line.rsplit('\r').map(without_codes).find(|state| !state.trim().is_empty());
     let lines = text.split('\n').map(|line| last_state(line).unwrap_or_else(|| without_codes(line)));

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::listing::Thinking;
@@ -20,7 +21,7 @@ pub(crate) struct Body<'a> {
     tools: Vec<Marked<WireTool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Marked<Block<'a>>>,
-    messages: Vec<Message<'a>>,
+    messages: Vec<&'a RawValue>,
 }
 
 /// Something that can end a cached prefix.
@@ -42,7 +43,7 @@ struct WireTool<'a> {
 }
 
 #[derive(Serialize)]
-struct Message<'a> {
+pub(crate) struct Message<'a> {
     role: Role,
     content: Vec<Marked<Block<'a>>>,
 }
@@ -78,9 +79,13 @@ struct Source<'a> {
     data: &'a str,
 }
 
-pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], quirks: Quirks) -> Body<'a> {
+pub(crate) fn body<'a>(
+    request: &Request<'a>,
+    tools: &'a [Tool],
+    messages: Vec<&'a RawValue>,
+    quirks: Quirks,
+) -> Body<'a> {
     let eager_input_streaming = quirks.has(Quirk::EagerInput) && !quirks.has(Quirk::NoEagerInput);
-    let ignores_error_flag = quirks.has(Quirk::WordedErrors);
     let tools = tools.iter().map(|tool| WireTool {
         name: &tool.name,
         description: &tool.spec.description,
@@ -92,12 +97,13 @@ pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Tur
         options: envelope(request.model).into_iter().chain(thinking(request, quirks)).collect(),
         tools: unmarked(tools),
         system: unmarked((!is_blank(request.system)).then(|| Block::Text { text: request.system.into() })),
-        messages: turns.iter().map(|turn| message(turn, ignores_error_flag)).collect(),
+        messages,
     };
-    match (quirks.has(Quirk::NoCacheMarks), quirks.has(Quirk::WholeCacheMark)) {
-        (true, _) => {}
-        (false, true) => drop(body.options.insert("cache_control".into(), ephemeral())),
-        (false, false) => mark_cache(&mut body),
+    if marks_parts(quirks) {
+        mark_last(&mut body.tools);
+        mark_last(&mut body.system);
+    } else if !quirks.has(Quirk::NoCacheMarks) {
+        body.options.insert("cache_control".into(), ephemeral());
     }
     body
 }
@@ -116,12 +122,8 @@ fn envelope(model: &Model) -> Map<String, Value> {
 
 /// Four markers: the tools, which agents share; the system prompt, which outlives compaction; the end; and the end
 /// of the request before, since a marker looks back only 20 blocks and one step with many calls has more.
-fn mark_cache(body: &mut Body) {
-    mark_last(&mut body.tools);
-    mark_last(&mut body.system);
-    for message in body.messages.iter_mut().rev().filter(|message| message.role == Role::User).take(2) {
-        mark_last(&mut message.content);
-    }
+fn marks_parts(quirks: Quirks) -> bool {
+    !quirks.has(Quirk::NoCacheMarks) && !quirks.has(Quirk::WholeCacheMark)
 }
 
 fn mark_last<T>(items: &mut [Marked<T>]) {
@@ -167,15 +169,20 @@ fn thinking(request: &Request, quirks: Quirks) -> Map<String, Value> {
     options
 }
 
-fn message<'a>(turn: &'a Turn, ignores_error_flag: bool) -> Message<'a> {
+/// Two of the recent turns are the user's.
+pub(crate) fn message<'a>(turn: &'a Turn, is_recent: bool, quirks: Quirks) -> Message<'a> {
     match turn {
         Turn::User(turn) => {
-            let results = turn.answers.iter().map(|answer| result(answer, ignores_error_flag));
+            let results = turn.answers.iter().map(|answer| result(answer, quirks.has(Quirk::WordedErrors)));
             let parts = turn.parts.iter().map(|part| match *part {
                 Heard::Text(text) => Block::Text { text: text.into() },
                 Heard::Image(picture) => image(picture),
             });
-            Message { role: Role::User, content: unmarked(results.chain(parts)) }
+            let mut content = unmarked(results.chain(parts));
+            if is_recent && marks_parts(quirks) {
+                mark_last(&mut content);
+            }
+            Message { role: Role::User, content }
         }
         Turn::Assistant(said) => {
             let blocks = said.iter().map(|part| match part {

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::Request;
-use crate::body::{DataUrl, Quoted, cache_key};
+use crate::body::{DataUrl, Items, Quoted, cache_key};
 use crate::names::Tool;
 use crate::quirks::{Quirk, Quirks};
 use crate::repair::{Heard, Said, Turn, UserTurn, is_blank};
@@ -25,7 +26,7 @@ pub(crate) struct Body<'a> {
     options: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<WireTool<'a>>,
-    messages: Vec<Message<'a>>,
+    messages: Items<'a, Message<'a>>,
 }
 
 #[derive(Serialize)]
@@ -43,7 +44,7 @@ struct Function<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-enum Message<'a> {
+pub(crate) enum Message<'a> {
     System { content: &'a str },
     User { content: Content<'a> },
     Assistant(Assistant<'a>),
@@ -51,7 +52,7 @@ enum Message<'a> {
 }
 
 #[derive(Default, Serialize)]
-struct Assistant<'a> {
+pub(crate) struct Assistant<'a> {
     content: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<&'a str>,
@@ -85,35 +86,26 @@ struct Invocation<'a> {
 /// Servers without vision may know only the plain form.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Content<'a> {
+pub(crate) enum Content<'a> {
     Plain(Cow<'a, str>),
     Parts(Vec<Part<'a>>),
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
+pub(crate) enum Part<'a> {
     Text { text: &'a str },
     ImageUrl { image_url: ImageUrl<'a> },
 }
 
 #[derive(Serialize)]
-struct ImageUrl<'a> {
+pub(crate) struct ImageUrl<'a> {
     url: DataUrl<'a>,
 }
 
-pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], quirks: Quirks) -> Body<'a> {
+pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: Vec<&'a RawValue>, quirks: Quirks) -> Body<'a> {
     let model = request.model;
-    let mut messages = Vec::new();
-    if !is_blank(request.system) {
-        messages.push(Message::System { content: request.system });
-    }
-    for turn in turns {
-        match turn {
-            Turn::User(turn) => push_user(&mut messages, turn),
-            Turn::Assistant(said) => messages.push(Message::Assistant(assistant(said, quirks))),
-        }
-    }
+    let messages = Items((!is_blank(request.system)).then_some(Message::System { content: request.system }), turns);
     let tools = tools.iter().map(|tool| WireTool {
         function: Function { name: &tool.name, description: &tool.spec.description, parameters: tool.schema() },
     });
@@ -140,6 +132,15 @@ fn options(request: &Request, quirks: Quirks) -> Map<String, Value> {
         set("cache_control", json!({"type": "ephemeral"}));
     }
     options
+}
+
+pub(crate) fn messages<'a>(turn: &'a Turn, quirks: Quirks) -> Vec<Message<'a>> {
+    let mut messages = Vec::new();
+    match turn {
+        Turn::User(turn) => push_user(&mut messages, turn),
+        Turn::Assistant(said) => messages.push(Message::Assistant(assistant(said, quirks))),
+    }
+    messages
 }
 
 fn push_user<'a>(messages: &mut Vec<Message<'a>>, turn: &'a UserTurn) {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::body::{DataUrl, Quoted, cache_key};
+use crate::body::{DataUrl, Items, Quoted, cache_key};
 use crate::names::Tool;
 use crate::quirks::{Quirk, Quirks};
 use crate::repair::{Answer, Heard, Said, Turn, is_blank};
@@ -28,7 +29,7 @@ pub(crate) struct Body<'a> {
     tools: Vec<WireTool<'a>>,
     #[serde(skip_serializing_if = "str::is_empty")]
     instructions: &'a str,
-    input: Vec<Item<'a>>,
+    input: Items<'a, Item<'a>>,
 }
 
 #[derive(Serialize)]
@@ -42,7 +43,7 @@ struct WireTool<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Item<'a> {
+pub(crate) enum Item<'a> {
     Message {
         role: Role,
         content: Content<'a>,
@@ -69,14 +70,14 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Content<'a> {
+pub(crate) enum Content<'a> {
     Plain(Cow<'a, str>),
     Parts(Vec<Part<'a>>),
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
+pub(crate) enum Part<'a> {
     InputText { text: Cow<'a, str> },
     InputImage { image_url: DataUrl<'a>, detail: &'a str },
 }
@@ -87,7 +88,7 @@ fn without_id<S: Serializer>(item: &&Value, serializer: S) -> Result<S::Ok, S::E
     serializer.collect_map(fields.filter(|(key, value)| !matches!(key.as_str(), "id" | "status") && !value.is_null()))
 }
 
-pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Turn], quirks: Quirks) -> Body<'a> {
+pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: Vec<&'a RawValue>, quirks: Quirks) -> Body<'a> {
     let model = request.model;
     let effort = model.effort.as_deref();
     let summaries = model.thinks() && !quirks.has(Quirk::NoSummaries);
@@ -112,41 +113,33 @@ pub(crate) fn body<'a>(request: &Request<'a>, tools: &'a [Tool], turns: &'a [Tur
         prompt_cache_key: cache_key(request),
         tools: tools.collect(),
         instructions,
-        input: first.into_iter().chain(items(turns)).collect(),
+        input: Items(first, turns),
     }
 }
 
-fn items<'a>(turns: &'a [Turn]) -> Vec<Item<'a>> {
+pub(crate) fn items<'a>(turn: &'a Turn) -> Vec<Item<'a>> {
     let mut items = Vec::new();
-    for turn in turns {
-        match turn {
-            Turn::User(turn) => {
-                items.extend(turn.answers.iter().map(output));
-                let parts = turn.parts.iter().map(|part| match *part {
-                    Heard::Text(text) => Part::InputText { text: text.into() },
-                    Heard::Image(picture) => image(picture),
-                });
-                if !turn.parts.is_empty() {
-                    items.push(Item::Message {
-                        role: Role::User,
-                        content: Content::Parts(parts.collect()),
-                        phase: None,
-                    });
-                }
+    match turn {
+        Turn::User(turn) => {
+            items.extend(turn.answers.iter().map(output));
+            let parts = turn.parts.iter().map(|part| match *part {
+                Heard::Text(text) => Part::InputText { text: text.into() },
+                Heard::Image(picture) => image(picture),
+            });
+            if !turn.parts.is_empty() {
+                items.push(Item::Message { role: Role::User, content: Content::Parts(parts.collect()), phase: None });
             }
-            Turn::Assistant(said) => items.extend(said.iter().map(|part| match part {
-                Said::Text { text, extra } => Item::Message {
-                    role: Role::Assistant,
-                    // In parts it would be an output item, which needs an id, a status and annotations.
-                    content: Content::Plain(Cow::Borrowed(text)),
-                    phase: extra.and_then(|extra| extra.get("phase")),
-                },
-                Said::Call { id, name, input, .. } => {
-                    Item::FunctionCall { call_id: id, name, arguments: Quoted(input) }
-                }
-                Said::Thinking(data) => Item::Opaque(data),
-            })),
         }
+        Turn::Assistant(said) => items.extend(said.iter().map(|part| match part {
+            Said::Text { text, extra } => Item::Message {
+                role: Role::Assistant,
+                // In parts it would be an output item, which needs an id, a status and annotations.
+                content: Content::Plain(Cow::Borrowed(text)),
+                phase: extra.and_then(|extra| extra.get("phase")),
+            },
+            Said::Call { id, name, input, .. } => Item::FunctionCall { call_id: id, name, arguments: Quoted(input) },
+            Said::Thinking(data) => Item::Opaque(data),
+        })),
     }
     items
 }

@@ -3,7 +3,9 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::request_body;
+use crate::quirks::{Quirk, Quirks};
+use crate::written::Written;
+use crate::{body, request_body};
 
 fn block(rng: &mut Rng) -> Block {
     let long = "x".repeat(70);
@@ -49,6 +51,30 @@ fn every_prefix_of_any_history_is_valid_and_stable() {
                 before = turns;
             }
         }
+    }
+}
+
+#[test]
+fn what_was_written_before_never_changes_a_request() {
+    let (mut rng, mut written, mut history) = (Rng::with_seed(0), Written::default(), Vec::new());
+    let (mut model, mut quirks) = (model(Api::Anthropic, ""), Quirks::default());
+    for round in 0..3000 {
+        let place = rng.usize(..=history.len());
+        match rng.u8(..20) {
+            0 => history.truncate(place),
+            1 => drop(history.drain(..place)),
+            2 => history.get_mut(place).into_iter().for_each(|old| *old = message(&mut rng)),
+            3 => model.api = rng.choice(APIS).unwrap().0,
+            4 => model.provider = rng.choice(["test", "other"]).unwrap().into(),
+            5 => {
+                let quirk = [Quirk::WordedErrors, Quirk::NoCacheMarks, Quirk::SignedCalls, Quirk::CacheKey];
+                quirks = Quirks::default().and(rng.choice(quirk).unwrap());
+            }
+            _ => history.push(message(&mut rng)),
+        }
+        let request = request(&model, &[], &history);
+        let [kept, fresh] = [&mut written, &mut Written::default()].map(|it| body::write(&request, quirks, it));
+        assert_eq!(String::from_utf8(kept), String::from_utf8(fresh), "round {round}");
     }
 }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use keepon_agent::Limits;
-use keepon_host::{Attendance, Backends, Place, Request, block_on, launch};
+use keepon_host::{Attendance, Backends, Place, Request, Resume, block_on, launch};
 use keepon_store::{Exit, Tx};
 
 use super::detach;
@@ -78,6 +78,10 @@ async fn host(
     begin: impl FnOnce(&Tx, &str) -> keepon_store::Result<()>,
 ) -> Result<u8, Failure> {
     let mut stop = pin!(stop_signal()?);
+    let backends = match (&prompt, flags.resume()) {
+        (Some(_), Resume::No) => Backends::for_a_first_prompt(place)?,
+        _ => Backends::real(place)?,
+    };
     let request = Request {
         place,
         resume: flags.resume(),
@@ -88,7 +92,7 @@ async fn host(
     };
     let mut launched = tokio::select! {
         biased;
-        launched = launch(request, Backends::real(place)?) => launched?,
+        launched = launch(request, backends) => launched?,
         ending = &mut stop => {
             let way_on = if attendance == Attendance::Standing { "keepon serve" } else { "keepon run --continue" };
             return Err(Failure { status: ending.code(), message: format!("{} while starting\nTo go on: {way_on}", ending.why) });
