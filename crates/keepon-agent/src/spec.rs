@@ -3,37 +3,36 @@
 use keepon_model::ToolSpec;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 #[derive(JsonSchema)]
+#[schemars(extend("properties" = {}))]
 pub struct NoArgs {}
 
 /// The doc comment of a field of `Args` is its description, and so the model reads it.
 pub fn spec<Args: JsonSchema>(name: &str, description: &str) -> ToolSpec {
     let mut generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
-    let mut schema = lean(Args::json_schema(&mut generator).as_value());
-    schema.shift_remove("description");
-    ToolSpec { name: name.into(), description: description.into(), schema: schema.into() }
+    let mut schema = Args::json_schema(&mut generator);
+    schema.remove("description");
+    let mut schema = schema.to_value();
+    make_lean(&mut schema);
+    ToolSpec { name: name.into(), description: description.into(), schema }
 }
 
-/// Only what helps a model to call the tool, since every byte is sent with every request: no titles, formats, bounds or
-/// defaults, and no null, which `required` says already.
-fn lean(schema: &Value) -> Map<String, Value> {
-    let kind = schema["type"].get(0).unwrap_or(&schema["type"]);
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    let properties = properties.map(|(name, inner)| (name.clone(), Value::from(lean(inner))));
-    let description = schema["description"].as_str().map(|text| text.replace('\n', " ").into());
-    [
-        ("type", Some(kind.clone())),
-        ("enum", schema.get("enum").cloned()),
-        ("items", schema.get("items").map(|items| lean(items).into())),
-        ("properties", (kind == "object").then(|| properties.collect())),
-        ("required", schema.get("required").cloned()),
-        ("description", description),
-    ]
-    .into_iter()
-    .filter_map(|(key, value)| Some((key.into(), value?)))
-    .collect()
+/// Keeps only what helps a model to call the tool, since every byte is sent with every request: no titles, formats,
+/// bounds or defaults, and no null, which `required` says already.
+fn make_lean(schema: &mut Value) {
+    let Value::Object(schema) = schema else { return };
+    schema.retain(|key, value| {
+        match (key.as_str(), &mut *value) {
+            ("type", Value::Array(kinds)) => *value = kinds.first().cloned().unwrap_or_default(),
+            ("description", Value::String(text)) => *text = text.replace('\n', " "),
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(make_lean),
+            ("items", items) => make_lean(items),
+            (other, _) => return matches!(other, "type" | "enum" | "required"),
+        }
+        value != ""
+    });
 }
 
 #[cfg(test)]

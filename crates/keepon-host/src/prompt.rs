@@ -135,6 +135,9 @@ fn identity(agent: &Agent) -> String {
 
 /// Those that flags and settings have started, which a model could not know of.
 fn teammates(commands: &Commands, agent: &Agent) -> Result<String, Halt> {
+    if !commands.store.has_teammates(&agent.session)? {
+        return Ok(String::new());
+    }
     let present = commands.store.present_agents(&agent.session)?;
     let members = present.iter().filter(|other| other.kind == Kind::Teammate && !other.dismissed);
     let names: Vec<_> = members.take(MOST_NAMED).map(introduce).collect();

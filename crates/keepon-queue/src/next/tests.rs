@@ -95,6 +95,7 @@ fn tasks_are_stacked_checked_side_by_side_and_landed_in_order() {
     expect(|facts| facts.team_check = TeamCheck::None, [(". .P ..", Next::Land(2)), (".r .", Next::Rest)]);
     expect(|facts| facts.tip = commit(9), [("P P", Next::Stack { place: 0, onto: commit(9) })]);
     expect(|facts| facts.lands_singly = true, [("P P", Next::Land(1))]);
+    expect(|facts| (facts.lands_singly, facts.batch) = (true, 4), [(". P P", Next::Land(2))]);
 }
 
 #[test]
@@ -115,7 +116,16 @@ fn only_the_first_task_is_refused() {
 
 #[test]
 fn nothing_is_checked_on_top_of_a_failure() {
-    expect(|_| {}, [("r d .", Next::Rest), ("r d r", Next::Stop(1)), ("r .F r", Next::Stop(1)), ("r r", Next::Rest)]);
+    expect(
+        |_| {},
+        [
+            ("r d .", Next::Rest),
+            ("r dr", Next::Rest),
+            ("r d r", Next::Stop(1)),
+            ("r .F r", Next::Stop(1)),
+            ("r r", Next::Rest),
+        ],
+    );
     expect(|facts| facts.running[0].serves.clear(), [("r", Next::Stop(0)), ("[r]", Next::Rest)]);
 }
 
@@ -143,6 +153,8 @@ fn a_batch_is_checked_at_its_end_and_halved_if_it_fails() {
             (". .r .", Next::Rest),
             (". . . P . .", Next::Land(4)),
             (". . . . P", Next::Check(Team(3))),
+            ("P . . . P", Next::Land(5)),
+            (". [r]", Next::Check(Team(0))),
             (". . . d", Next::Check(Team(1))),
             (". P . d", Next::Land(2)),
             (". d", Next::Check(Team(0))),
@@ -173,6 +185,8 @@ fn the_flags_check_counts_only_while_the_tip_passes_it() {
 fn the_tip_is_checked_at_the_start_where_a_lane_is_free() {
     let starting = |facts: &mut Facts| (facts.wants_tip_checked, facts.on_tip) = (true, Known::Nothing);
     expect(starting, [("", Next::Check(Tip)), (".", Next::Check(Team(0))), ("r r r r", Next::Rest)]);
+    expect(|facts| facts.on_tip = Known::Nothing, [("", Next::Rest)]);
+    expect(|facts| facts.wants_tip_checked = true, [("", Next::Rest)]);
 }
 
 #[test]
@@ -192,7 +206,7 @@ fn another_hosts_tasks_are_only_stacked_on() {
 
 #[test]
 fn a_landing_that_nobody_is_making_is_settled_first() {
-    expect(|facts| facts.line[0].is_landing = true, [("P P", Next::Settle)]);
+    expect(|facts| facts.line[0].is_landing = true, [("P P", Next::Settle), ("[P] P", Next::Rest)]);
     expect(
         |facts| (facts.line[0].is_landing, facts.is_busy) = (true, true),
         [("P P ?", Next::Rest), ("P .", Next::Check(Team(1)))],
