@@ -1,5 +1,8 @@
 //! Tables of actions and verdicts. Nothing here is run: the scratch repository is only looked at.
 
+mod closed;
+mod discarding;
+
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -141,27 +144,6 @@ fn ordinary_work_needs_no_question() {
 }
 
 #[test]
-fn only_discarding_the_persons_changes_asks() {
-    let theirs = "git checkout docs\ngit checkout HEAD -- '*.md'\ncd docs && git restore notes.md\ngit -C docs restore .\n\
-                  git restore -SW :/\ngit restore $FILE\ngit switch -f main\ngit rm -f docs/notes.md\nrm docs/notes.md";
-    let others = "git checkout -- src\ncd src && git restore .\ngit restore '*.rs'\ngit restore --staged docs\n\
-                  git checkout main\ngit checkout -b docs\ngit rm --cached -f docs/notes.md\nrm docs/other.md";
-    World::new(Mode::Auto, &[]).commands(Asked, theirs).commands(Allowed, others);
-}
-
-#[test]
-fn gits_settings_are_open_only_to_a_command_that_runs_nothing_else() {
-    let world = World::new(Mode::Auto, &[]);
-    let protected = [world.project.join(".git/config")];
-    let scene = Scene { protected: &protected, ..world.scene(&world.rules) };
-    let opens = |command| !closed_paths(&scene, Some(command)).read_only.approved.is_empty();
-    assert!(["git config user.name A && echo done", "git remote add a b", "git push -u a b"].into_iter().all(opens));
-    let others =
-        ["git config user.name A; make", "git -c a=b branch", "cd src && git branch a", "A=b git branch", "ls"];
-    assert!(!others.into_iter().any(opens));
-}
-
-#[test]
 fn risky_commands_ask() {
     World::new(Mode::Auto, &[]).commands(Asked, include_str!("cases/risky.txt"));
     World::new(Mode::Bypass, &[]).commands(Allowed, include_str!("cases/risky.txt"));
@@ -247,6 +229,7 @@ fn denied_files_stay_shut() {
         .edits(Denied, ".env gen/a src/gen/a")
         .commands(Denied, "cat .env\ngrep a < alias\ncd conf && head *.key\ncat .e*\nf=.env; cat $f\nx --file=.env")
         .commands(Denied, "echo > gen/a\nsed -i s/a/b/ gen/a\necho $(<.env)\ncp .env a\ngit show HEAD:.env")
+        .commands(Allowed, "sed s/a/b/ gen/a\ncp gen/a b\necho src/.env\ngit commit -m conf/new.key")
         .commands(Allowed, "echo .env >> .gitignore\nls -l .env\ncat gen/a src/*\nls (\nwc src/a.rs");
     world.workspace = world.home.join("slot");
     world.reads(Denied, ".env conf/prod.key etc/a ../../project/.env").edits(Denied, "gen/a");
