@@ -23,7 +23,7 @@ const STOP: &str = "stop";
 const EXIT: &str = "exit";
 const EXIT_DRAFT: &str = "exit.part";
 
-/// How the job ended, if it has.
+/// How the job ended, if it has. An `exit` that a power cut has left unreadable makes it interrupted, in `outcome`.
 pub fn finished(dir: &Path) -> Option<Exit> {
     // The outcome is written over reserved space, so the file may go on after it.
     serde_json::Deserializer::from_slice(&fs::read(dir.join(EXIT)).ok()?).into_iter().next()?.ok()
