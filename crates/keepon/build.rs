@@ -19,6 +19,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
     if env::var("PROFILE")? == "release" {
+        // `mold -run` changes the linker behind cargo's back.
+        println!("cargo::rerun-if-env-changed=MOLD_PATH");
         let folder = PathBuf::from(env::var("OUT_DIR")?);
         let script = folder.join("hot.ld");
         fs::write(&script, hot_section())?;

@@ -273,6 +273,7 @@ impl Step<'_> {
             system: &self.history.system,
             tools: &self.history.tools,
             messages: messages.unwrap_or(&self.history.messages),
+            written: &self.history.written,
             max_tokens: self.memo.budget(&self.model),
             cache_key: &format!("{}-{}", self.agent.session, self.agent.id),
             stall_timeout: Duration::from_secs_f64(self.engine.recovery.stall_timeout_s),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use keepon_model::{Block, Message, Role, ToolSpec};
+use keepon_model::{Block, Message, Role, ToolSpec, Written};
 use keepon_store::{Agent, Db, Result};
 
 /// About what providers charge for an image of the largest size that they keep.
@@ -13,6 +13,7 @@ pub(crate) struct History {
     pub system: String,
     pub tools: Rc<[ToolSpec]>,
     pub messages: Vec<Message>,
+    pub written: Written,
     /// For each message, its entry and its size in bytes.
     sizes: Vec<(i64, u64)>,
     /// The bytes of the system prompt and the tools.
@@ -50,6 +51,7 @@ impl History {
             system,
             tools,
             messages: Vec::new(),
+            written: Written::default(),
             sizes: Vec::new(),
             overhead,
             words,

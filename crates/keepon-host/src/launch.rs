@@ -30,7 +30,7 @@ use crate::place::Place;
 use crate::poster::Poster;
 use crate::prompt::Prompter;
 use crate::surroundings::HostSurroundings;
-use crate::whereabouts::Glance;
+use crate::whereabouts::{FolderLook, Glance};
 
 pub struct Request<'a> {
     pub place: &'a Place,
@@ -60,7 +60,7 @@ pub struct Backends {
     /// Whether prompts describe the project folder, which takes real git and real time.
     pub describes_folder: bool,
     /// For the first of those prompts.
-    pub glance: Option<Glance>,
+    pub look: Option<FolderLook>,
     pub seed: u64,
 }
 
@@ -72,15 +72,15 @@ impl Backends {
             provider: Rc::new(Http::new()),
             executor: None,
             describes_folder: true,
-            glance: None,
+            look: None,
             seed: fastrand::u64(..),
         })
     }
 
     /// For a new session that has its prompt already: git looks at the folder while the host starts.
     pub fn for_a_first_prompt(place: &Place) -> Result<Self, Error> {
-        let glance = Some(Glance::at(&place.project));
-        Ok(Self { glance, ..Self::real(place)? })
+        let look = Some(FolderLook::at(&place.project));
+        Ok(Self { look, ..Self::real(place)? })
     }
 }
 
@@ -110,7 +110,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
 
 pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched, Error> {
     let Request { place, resume, flags: given, prompt, attendance, watcher } = request;
-    let Backends { store, provider, executor, describes_folder, glance, seed } = backends;
+    let Backends { store, provider, executor, describes_folder, look, seed } = backends;
     let (first_event, earlier) = (store.last_event()?, earlier_session(place, &store, &resume, attendance)?);
     let place = place.of(earlier.as_ref())?;
     let own = Flags { led: prompt.is_some() || attendance == Attendance::Interactive, ..given };
@@ -123,6 +123,9 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
     loaded.settings.start_with(flags.model.as_deref());
     let (configs, mcp_warnings) = place.mcp_servers(&loaded);
     let Parts { commands, permissions, hooks, roles, warnings } = Parts::new(place, &store, loaded, &flags)?;
+    // Such a hook, or a server as it starts, may change the folder.
+    let look = look.filter(|_| !hooks.has(Event::SessionStart) && configs.is_empty());
+    let glance = look.map(|look| Glance::new(&commands, look));
     let prompt = prompt.map(|text| expand_command(&roles.library, text)).transpose()?;
 
     let (bell, settings) = (store.listen(Listener::Host)?, Rc::clone(&commands.settings));
@@ -164,8 +167,6 @@ pub async fn launch(request: Request<'_>, backends: Backends) -> Result<Launched
         keepon_tools::mcp_tools(&servers),
         Vec::from_iter(submit_result),
     ];
-    // Such a hook may change the folder.
-    let glance = glance.filter(|_| !hooks.has(Event::SessionStart));
     let surroundings = HostSurroundings {
         describes_folder,
         toolbox: Toolbox::new(permissions, hooks, Recorder::new(Rc::clone(&store), place.history()?), tools.concat()),

@@ -12,7 +12,7 @@ use keepon_skills::{Instruction, Library};
 use keepon_store::{Agent, Halt, Kind};
 use keepon_team::{Team, introduce, leads};
 
-use crate::whereabouts::{self, Glance};
+use crate::whereabouts::{self, FolderLook, Glance};
 
 const MAX_NOTES: usize = 200;
 const MOST_NAMED: usize = 16;
@@ -54,8 +54,11 @@ impl Prompter {
 
     /// Looks at the project folder for an agent that is about to get its prompt, since composing cannot wait for git.
     pub async fn look_around(&self, commands: &Commands) {
-        let glance = self.early_glance.take().unwrap_or_else(|| Glance::at(&commands.folders.project));
-        self.glance.replace(glance.lines(commands).await);
+        let glance = self
+            .early_glance
+            .take()
+            .unwrap_or_else(|| Glance::new(commands, FolderLook::at(&commands.folders.project)));
+        self.glance.replace(glance.lines().await);
     }
 
     pub fn compose(&self, team: &Team, agent: &Agent, tools: &[ToolSpec]) -> Result<String, Halt> {

@@ -9,6 +9,7 @@ use keepon_settings::Mode;
 use keepon_store::{Agent, Halt, Kind};
 use keepon_text::some_of;
 use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::{Instant, timeout_at};
 
 /// The first request does not wait longer for git.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -19,9 +20,9 @@ const MAX_NAME_CHARS: usize = 80;
 const HABITUAL: [&str; 3] = ["rg", "python", "jq"];
 
 /// A look at the project folder. It runs from the moment that it is made, so that git can work while a host starts.
-pub struct Glance(JoinHandle<String>);
+pub struct FolderLook(JoinHandle<String>);
 
-impl Glance {
+impl FolderLook {
     pub(crate) fn at(project: &Project) -> Self {
         let project = project.clone();
         Self(spawn_blocking(move || {
@@ -35,20 +36,38 @@ impl Glance {
             lines + &format!("\nTop-level folders: {}", listed(folders_in(&project.checkout), MOST_FOLDERS))
         }))
     }
+}
+
+/// That, and a look at the `PATH`.
+pub(crate) struct Glance {
+    top: String,
+    looks: [JoinHandle<String>; 2],
+}
+
+impl Glance {
+    pub fn new(commands: &Commands, folder: FolderLook) -> Self {
+        let (Folders { project, start, .. }, path) = (&commands.folders, commands.search_path());
+        let top = match *start == project.checkout {
+            true => String::new(),
+            false => format!("\nTop of the project: {}", project.checkout.display()),
+        };
+        let programs = spawn_blocking(move || {
+            let missing: Vec<_> =
+                HABITUAL.into_iter().filter(|name| !path.iter().any(|folder| folder.join(name).is_file())).collect();
+            if missing.is_empty() { String::new() } else { format!("\nNot on the PATH: {}", missing.join(", ")) }
+        });
+        Self { top, looks: [folder.0, programs] }
+    }
 
     /// Lines that each begin with a line break.
-    pub(crate) async fn lines(self, commands: &Commands) -> String {
-        let (Folders { project, start, .. }, path) = (&commands.folders, commands.search_path());
-        let mut lines = String::new();
-        if *start != project.checkout {
-            lines += &format!("\nTop of the project: {}", project.checkout.display());
+    pub async fn lines(self) -> String {
+        let (mut lines, deadline) = (self.top, Instant::now() + PATIENCE);
+        for look in self.looks {
+            if let Ok(Ok(seen)) = timeout_at(deadline, look).await {
+                lines += &seen;
+            }
         }
-        let missing: Vec<_> =
-            HABITUAL.into_iter().filter(|name| !path.iter().any(|folder| folder.join(name).is_file())).collect();
-        if let Ok(Ok(seen)) = tokio::time::timeout(PATIENCE, self.0).await {
-            lines += &seen;
-        }
-        if missing.is_empty() { lines } else { format!("{lines}\nNot on the PATH: {}", missing.join(", ")) }
+        lines
     }
 }
 

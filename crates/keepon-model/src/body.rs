@@ -6,7 +6,6 @@ use serde_json::to_writer;
 use serde_json::value::RawValue;
 
 use crate::quirks::Quirks;
-use crate::written::Written;
 use crate::{Api, Image, Request, anthropic, chat, names, repair, responses};
 
 /// About what ours take, so that the body is seldom moved as it grows.
@@ -14,25 +13,27 @@ const BYTES_A_TOOL: usize = 512;
 
 /// The JSON to send. It is valid for any history.
 pub fn request_body(request: &Request) -> Vec<u8> {
-    write(request, Quirks::of(request.model), &mut Written::default())
+    write(request, Quirks::of(request.model))
 }
 
-pub(crate) fn write(request: &Request, quirks: Quirks, written: &mut Written) -> Vec<u8> {
+pub(crate) fn write(request: &Request, quirks: Quirks) -> Vec<u8> {
     // Writing to memory fails only on a map with keys that are not strings, and there is none.
-    try_to_write(request, quirks, written).unwrap_or_default()
+    try_to_write(request, quirks).unwrap_or_default()
 }
 
-fn try_to_write(request: &Request, quirks: Quirks, written: &mut Written) -> serde_json::Result<Vec<u8>> {
+fn try_to_write(request: &Request, quirks: Quirks) -> serde_json::Result<Vec<u8>> {
     let tools = names::tools(request.tools);
     let turns = repair::repair(request, &tools);
-    let (api, key) = (request.model.api, request.cache_key);
+    let (api, written) = (request.model.api, request.written);
     let form = (api, quirks);
-    let items = match api {
-        Api::Anthropic => written
-            .items(key, form, &turns, |turn, is_recent| vec![anthropic::request::message(turn, is_recent, quirks)]),
-        Api::OpenaiChat => written.items(key, form, &turns, |turn, _| chat::request::messages(turn, quirks)),
-        Api::OpenaiResponses => written.items(key, form, &turns, |turn, _| responses::request::items(turn)),
+    let turns = match api {
+        Api::Anthropic => {
+            written.update(form, &turns, |turn, is_recent| vec![anthropic::request::message(turn, is_recent, quirks)])
+        }
+        Api::OpenaiChat => written.update(form, &turns, |turn, _| chat::request::messages(turn, quirks)),
+        Api::OpenaiResponses => written.update(form, &turns, |turn, _| responses::request::items(turn)),
     }?;
+    let items: Vec<_> = turns.iter().flat_map(|turn| &turn.items).map(Box::as_ref).collect();
     let size: usize = items.iter().map(|item| item.get().len() + 1).sum();
     let mut body = Vec::with_capacity(size + request.system.len() + BYTES_A_TOOL * (tools.len() + 1));
     match api {

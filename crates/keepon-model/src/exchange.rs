@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Message, Model, Quirk, ToolSpec, Usage};
+use crate::{Message, Model, Quirk, ToolSpec, Usage, Written};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -11,6 +11,7 @@ pub struct Request<'a> {
     pub tools: &'a [ToolSpec],
     /// Any history. Neighbours may share a role, results may be out of order, and calls may be unanswered.
     pub messages: &'a [Message],
+    pub written: &'a Written,
     pub max_tokens: u32,
     /// The same for all requests of one agent.
     pub cache_key: &'a str,

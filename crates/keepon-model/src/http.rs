@@ -19,7 +19,6 @@ use crate::draft::OnDelta;
 use crate::frames::Frames;
 use crate::keyring::Keyring;
 use crate::quirks::Quirks;
-use crate::written::Written;
 use crate::{Block, Delta, Fault, FaultKind, Key, KeyCommand, KeySource, Model, Provider, Reply, Request};
 use crate::{address, assemble, body, client_builder, fault, names};
 
@@ -40,7 +39,6 @@ pub struct Http {
     /// By model: the quirks of the table, and those that its server's refusals have named.
     quirks: Mutex<HashMap<String, Quirks>>,
     keys: Keyring,
-    written: Mutex<Written>,
 }
 
 #[async_trait::async_trait(?Send)]
@@ -93,7 +91,7 @@ impl Http {
 
     async fn exchange(&self, request: Request<'_>, quirks: Quirks, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
         let Request { model, stall_timeout, max_tokens, .. } = request;
-        let (url, body) = (address::endpoint(model)?, body::write(&request, quirks, &mut lock(&self.written)));
+        let (url, body) = (address::endpoint(model)?, body::write(&request, quirks));
         let server = url.origin().ascii_serialization();
         let headers = address::headers(model, &url, &body, SystemTime::now())?;
         let response = timeout(stall_timeout, self.client(model)?.post(url).headers(headers).body(body).send())

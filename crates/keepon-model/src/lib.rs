@@ -41,3 +41,4 @@ pub use message::{Block, Call, Image, Message, Role, ToolResult, ToolSpec};
 pub use model::{Api, Model, Route};
 pub use price::{Price, Usage};
 pub use quirks::Quirk;
+pub use written::Written;

@@ -28,7 +28,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 fn send_back(model: &Model, reply: &Message) {
     let messages = &[serde_json::from_str(&serde_json::to_string(reply).unwrap()).unwrap()];
-    let stall_timeout = Duration::MAX;
-    let request = Request { model, system: "", tools: &[], messages, max_tokens: 24, cache_key: "", stall_timeout };
+    let (stall_timeout, written) = (Duration::MAX, &Default::default());
+    let request =
+        Request { model, system: "", tools: &[], messages, written, max_tokens: 24, cache_key: "", stall_timeout };
     serde_json::from_slice::<Value>(&request_body(&request)).unwrap();
 }

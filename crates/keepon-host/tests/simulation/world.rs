@@ -190,7 +190,7 @@ impl World {
             provider: self.server.clone(),
             executor: Some(self.repository.clone()),
             describes_folder: false,
-            glance: None,
+            look: None,
             seed,
         };
         let host = launch(request, backends).await?;

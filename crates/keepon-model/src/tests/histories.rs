@@ -4,8 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::quirks::{Quirk, Quirks};
-use crate::written::Written;
-use crate::{body, request_body};
+use crate::{Written, body, request_body};
 
 fn block(rng: &mut Rng) -> Block {
     let long = "x".repeat(70);
@@ -56,7 +55,7 @@ fn every_prefix_of_any_history_is_valid_and_stable() {
 
 #[test]
 fn what_was_written_before_never_changes_a_request() {
-    let (mut rng, mut written, mut history) = (Rng::with_seed(0), Written::default(), Vec::new());
+    let (mut rng, written, mut history) = (Rng::with_seed(0), Written::default(), Vec::new());
     let (mut model, mut quirks) = (model(Api::Anthropic, ""), Quirks::default());
     for round in 0..3000 {
         let place = rng.usize(..=history.len());
@@ -73,7 +72,8 @@ fn what_was_written_before_never_changes_a_request() {
             _ => history.push(message(&mut rng)),
         }
         let request = request(&model, &[], &history);
-        let [kept, fresh] = [&mut written, &mut Written::default()].map(|it| body::write(&request, quirks, it));
+        let [kept, fresh] =
+            [&written, request.written].map(|written| body::write(&Request { written, ..request }, quirks));
         assert_eq!(String::from_utf8(kept), String::from_utf8(fresh), "round {round}");
     }
 }

@@ -25,7 +25,17 @@ fn model(api: Api, base_url: &str) -> Model {
 
 fn request<'a>(model: &'a Model, tools: &'a [ToolSpec], messages: &'a [Message]) -> Request<'a> {
     let stall_timeout = Duration::from_secs(60);
-    Request { model, system: "Your name is lead.", tools, messages, max_tokens: 8000, cache_key: "k", stall_timeout }
+    let written = Box::leak(Box::default());
+    Request {
+        model,
+        system: "Your name is lead.",
+        tools,
+        messages,
+        written,
+        max_tokens: 8000,
+        cache_key: "k",
+        stall_timeout,
+    }
 }
 
 fn tool(name: &str) -> ToolSpec {

@@ -147,6 +147,7 @@ fn every_stored_history_cut_anywhere_is_a_valid_request() {
                     system: &system,
                     tools: &tools,
                     messages: &messages,
+                    written: &Default::default(),
                     max_tokens: 8000,
                     cache_key: "",
                     stall_timeout: Duration::MAX,

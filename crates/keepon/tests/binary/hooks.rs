@@ -90,11 +90,14 @@ fn what_hooks_say_reaches_the_model() {
 }
 
 #[test]
-fn the_prompt_describes_the_folder_as_a_session_start_hook_left_it() {
-    let mut rig = hooked(&[("SessionStart", "mkdir made")]);
-    rig.model(steps([])).run(&[]).ok();
-    let system = &rig.last_request().system;
-    assert!(system.contains("Top-level folders: made\n"), "{system}");
+fn the_prompt_describes_the_folder_as_a_session_start_hook_or_a_server_left_it() {
+    let served = Rig::new();
+    served.write(".mcp.json", json!({"mcpServers": {"a": {"command": "mkdir", "args": ["made"]}}}).to_string());
+    for mut rig in [hooked(&[("SessionStart", "mkdir made")]), served] {
+        rig.model(steps([])).run(&["--trust"]).ok();
+        let system = &rig.last_request().system;
+        assert!(system.contains("Top-level folders: made\n"), "{system}");
+    }
 }
 
 #[test]
