@@ -2,6 +2,8 @@
 
 mod closed;
 mod discarding;
+mod paths;
+mod questions;
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};

@@ -13,6 +13,7 @@ fn only_discarding_the_persons_changes_asks() {
              git checkout -f -b other
              cd docs && git restore notes.md
              git -C docs restore .
+             git --no-pager -C docs restore notes.md
              git -C /elsewhere restore a
              git --work-tree=src restore a
              git restore -SW :/
@@ -47,6 +48,13 @@ fn only_discarding_the_persons_changes_asks() {
              git rm --cached -f docs/notes.md
              rm docs/other.md",
         );
+}
+
+#[test]
+fn a_link_is_removed_and_not_what_it_leads_to() {
+    let mut world = World::new(Mode::Auto, &[]);
+    world.theirs = [RealDisk.resolve(&world.project.join(".env"))];
+    world.commands(Allowed, "rm alias\ngit restore alias").commands(Asked, "rm .env\nrm out/../project/.e*");
 }
 
 #[test]
