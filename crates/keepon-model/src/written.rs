@@ -9,8 +9,6 @@ use foldhash::quality::RandomState;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::repair::Turn;
-
 /// It is as large as the history, and belongs with it. An empty one gives the same request.
 #[derive(Default)]
 pub struct Written {
@@ -25,11 +23,11 @@ pub(crate) struct WrittenTurn {
 
 impl Written {
     /// What `write` makes of each turn, given whether it is one of the last three. `form` is all else that it goes by.
-    pub(crate) fn update<'t, 'a, Item: Serialize>(
+    pub(crate) fn update<'t, Turn: Hash, Item: Serialize>(
         &self,
         form: impl Hash,
-        turns: &'t [Turn<'a>],
-        write: impl Fn(&'t Turn<'a>, bool) -> Vec<Item>,
+        turns: &'t [Turn],
+        write: impl Fn(&'t Turn, bool) -> Vec<Item>,
     ) -> serde_json::Result<Ref<'_, Vec<WrittenTurn>>> {
         let mut before = self.turns.take().into_iter();
         let now = turns.iter().enumerate().map(|(place, turn)| {

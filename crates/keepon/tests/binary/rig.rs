@@ -38,6 +38,19 @@ pub fn left_out(why: &str) {
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
+/// A program on the `PATH`, or where Debian keeps it. Without it, the test is left out.
+pub fn installed(name: &str) -> Option<PathBuf> {
+    let debians =
+        fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|version| version.path().join("bin"));
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).chain(debians).chain(["/usr/sbin".into()]);
+    let found = folders.map(|folder| folder.join(name)).find(|path| path.exists());
+    if found.is_none() {
+        left_out(&format!("{name} is not installed"));
+    }
+    found
+}
+
 /// Runs a test once for each model API.
 pub fn in_each_dialect(test: impl Fn(Rig)) {
     for dialect in Dialect::ALL {

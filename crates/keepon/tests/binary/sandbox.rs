@@ -7,7 +7,7 @@ use std::os::unix::net::UnixListener;
 use keepon_sandbox::Means;
 use serde_json::{Value, json};
 
-use crate::rig::{Ended, Rig, bash, call, left_out, say, script, steps, until, worker};
+use crate::rig::{Ended, Rig, bash, call, installed, left_out, say, script, steps, until, worker};
 
 struct Sandboxed {
     rig: Rig,
@@ -210,6 +210,7 @@ fn what_the_person_approves_is_open_to_that_command() {
 
 #[test]
 fn strict_closes_credentials_or_refuses_to_run() {
+    let Some(_) = installed("python3") else { return };
     in_each_way(json!({"strict": true, "readable": ["~/.ssh/known_hosts"]}), |it| {
         for name in [".ssh/key", ".ssh/known_hosts", ".netrc"] {
             it.rig.write(it.rig.home.join(name), "text");
@@ -262,6 +263,7 @@ fn init_writes_strict_where_it_holds_and_a_team_works_under_it() {
 
 #[test]
 fn only_listed_hosts_are_reached_or_it_refuses_to_run() {
+    let Some(_) = installed("curl") else { return };
     let (listed, other) = (serve_page(), serve_page());
     in_each_way(json!({"hosts": [format!("localhost:{listed}")]}), |it| {
         let ways = |port| {
@@ -286,6 +288,7 @@ fn only_listed_hosts_are_reached_or_it_refuses_to_run() {
 
 #[test]
 fn a_server_is_reached_by_later_commands_even_after_a_kill() {
+    let Some(_) = installed("python3").and(installed("curl")) else { return };
     in_each_way(json!({"hosts": []}), |it| {
         if !it.has_own_network() {
             it.scripts(&[]).exits(2);

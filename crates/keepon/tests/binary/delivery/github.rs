@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::rig::Rig;
+use crate::rig::{Rig, installed};
 
 pub const TOKEN: &str = "stand-in-token-0123456789";
 const ADDRESS: &str = "https://forge.test/ada/shop";
@@ -52,15 +52,9 @@ impl Reply {
 impl GitHub {
     /// A project whose remote `origin` is on the stand-in. `None`, with a line, where `gh` is not installed.
     pub fn with_rig() -> Option<(Self, Rig)> {
+        installed("gh")?;
         let mut rig = Rig::with_origin();
         rig.env.push(("GH_TELEMETRY".into(), "false".into()));
-        if rig.program("gh").arg("--version").output().is_err() {
-            assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "`gh` is not installed");
-            let test = std::thread::current().name().unwrap_or("a test").to_owned();
-            // Straight to the stream, since the test runner hides what a passing test prints.
-            io::stderr().write_all(format!("{test} was skipped, as `gh` is not installed\n").as_bytes()).unwrap();
-            return None;
-        }
         // A socket's path must be short.
         let (folder, origin) = (tempfile::tempdir_in("/tmp").unwrap(), rig.root.join("origin.git"));
         let socket = folder.path().join("api");

@@ -6,8 +6,8 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::cluster::Cluster;
-use super::database::{PASSWORD, free_port, program};
-use crate::rig::{bash, call, script, until, worker};
+use super::database::{PASSWORD, free_port};
+use crate::rig::{bash, call, installed, script, until, worker};
 
 #[test]
 fn a_board_moves_to_the_hub_with_its_history_its_unlanded_work_and_its_schedules() {
@@ -131,7 +131,7 @@ fn a_project_s_own_hub_setting_needs_trust() {
 
 #[test]
 fn verify_full_checks_the_issuer_and_the_name() {
-    let Some((mut cluster, openssl)) = Cluster::new().zip(program("openssl")) else { return };
+    let Some((mut cluster, openssl)) = Cluster::new().zip(installed("openssl")) else { return };
     let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2";
     for rest in [
         "-subj /CN=authority -keyout ca.key -out ca.crt",
@@ -163,7 +163,7 @@ fn verify_full_checks_the_issuer_and_the_name() {
 
 #[test]
 fn machines_work_together_behind_pgbouncer_in_transaction_mode() {
-    let Some((mut cluster, pgbouncer)) = Cluster::new().zip(program("pgbouncer")) else { return };
+    let Some((mut cluster, pgbouncer)) = Cluster::new().zip(installed("pgbouncer")) else { return };
     let (port, folder) = (free_port(), cluster.database.folder().to_owned());
     let settings = format!(
         "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\

@@ -1,34 +1,18 @@
 //! A PostgreSQL server of a test's own, on loopback.
 
+use std::fs;
 use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::{env, fs};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use crate::rig::until;
+use crate::rig::{installed, until};
 
 pub const PASSWORD: &str = "hub-password-0123";
-
-/// On the `PATH`, or where Debian keeps it. Without it a test is left out, but not in CI.
-pub fn program(name: &str) -> Option<PathBuf> {
-    let debians =
-        fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|version| version.path().join("bin"));
-    let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).chain(debians).chain(["/usr/sbin".into()]).collect();
-    let found = folders.into_iter().map(|folder| folder.join(name)).find(|path| path.exists());
-    if found.is_none() {
-        let missing =
-            format!("left out: {}, since {name} is not installed\n", std::thread::current().name().unwrap_or("a test"));
-        assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{missing}");
-        // Past the harness, which shows only what failed tests print.
-        std::io::stderr().write_all(missing.as_bytes()).unwrap();
-    }
-    found
-}
 
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
@@ -46,7 +30,7 @@ const NOBODY: u32 = 65534;
 
 impl Database {
     pub fn new() -> Option<Self> {
-        let programs = program("initdb")?.canonicalize().unwrap().parent().unwrap().into();
+        let programs = installed("initdb")?.canonicalize().unwrap().parent().unwrap().into();
         let mut database = Self { port: free_port(), programs, folder: tempfile::tempdir().unwrap(), server: None };
         if geteuid().is_root() {
             std::os::unix::fs::chown(database.folder(), Some(NOBODY), Some(NOBODY)).unwrap();

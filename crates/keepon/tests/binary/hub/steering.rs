@@ -5,8 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::cluster::Cluster;
-use super::database::program;
-use crate::rig::{bash, call, cast, say, script, until, worker};
+use crate::rig::{bash, call, cast, installed, say, script, until, worker};
 
 #[test]
 fn a_held_landing_is_approved_from_the_laptop_and_lands_on_another_machine() {
@@ -95,7 +94,7 @@ fn each_task_is_claimed_once_by_programs_and_leads_on_any_machine() {
 
 /// The same command, on a machine whose clock is off.
 fn with_clock(command: &Command, offset: &str) -> Option<Command> {
-    let mut shifted = Command::new(program("faketime")?);
+    let mut shifted = Command::new(installed("faketime")?);
     shifted.args(["--exclude-monotonic", "-f", offset]).arg(command.get_program()).args(command.get_args());
     shifted.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     shifted.current_dir(command.get_current_dir()?);
