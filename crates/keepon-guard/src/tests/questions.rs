@@ -37,3 +37,17 @@ fn only_listed_hosts_are_fetched_from() {
     let is_allowed = |url| decide(&scene, &Action::Fetch { url }) == Verdict::Allow;
     assert_eq!(["https://docs.test/a", "https://other.test/a"].map(is_allowed), [true, false]);
 }
+
+#[test]
+fn a_rule_on_arguments_that_are_not_looked_at_asks_and_never_allows() {
+    let other = |tool| [Action::Other { tool, changes: true }];
+    World::new(Mode::Bypass, &["-Agent(model:opus)", "-CronCreate(durable:true)"])
+        .check(Asked, [Action::Agent { name: "explore" }])
+        .check(Asked, other("schedule_cron"));
+    let mcp = |name| [Action::Mcp { name, full_name: name, read_only: false }];
+    World::new(Mode::Auto, &["+mcp__db__add(a)", "+mcp__db__get", "+mcp__my-db"])
+        .check(Asked, [mcp("mcp__db__add"), mcp("mcp__db__get__all"), mcp("mcp__my_db__add")].concat())
+        .check(Allowed, mcp("mcp__my-db__add"));
+    World::new(Mode::Auto, &["+mcp__db__add(a)"])
+        .check(Allowed, [Action::Mcp { name: "mcp__db__add", full_name: "", read_only: true }]);
+}
