@@ -270,6 +270,7 @@ fn broken_rules_are_refused_with_the_fix() {
         ("-", "tool's name"),
         ("-rm -rf", "tool's name"),
         ("-sudo", "Bash(sudo:*)"),
+        ("-Bash.run(a)", "tool's name"),
         ("+Bash(ls", "`)`"),
         ("-Bash()", "write Bash"),
         ("-Bsah(rm:*)", "nearest is Bash"),
@@ -283,6 +284,22 @@ fn broken_rules_are_refused_with_the_fix() {
         let error = rules(&[rule], Path::new("/p"), Path::new("/h")).unwrap_err().to_string();
         assert!(error.starts_with("rules.json") && error.contains(&rule[1..]) && error.contains(fix), "{error}");
     }
+}
+
+#[test]
+fn rules_that_only_look_broken_are_taken() {
+    let odd = ["-*", "-mcp__db__a.b", "-NotebookEdit", "-Bash(timeout:*)", "+Bash(echo a) b)"];
+    assert_eq!(rules(&odd, Path::new("/p"), Path::new("/h")).unwrap().all().count(), odd.len());
+}
+
+#[test]
+fn only_a_broken_allow_rule_is_skipped() {
+    let text = |kind, text: &str| RuleText { kind, text: text.into(), file: "rules.json".into(), base: "/p".into() };
+    let parse = |kind| Rules::parse_leniently(&[text(kind, "Bash(ls"), text(RuleKind::Deny, "Read")], Path::new("/h"));
+    let (rules, skipped) = parse(RuleKind::Allow).unwrap();
+    assert!(skipped.len() == 1 && skipped[0].contains("Bash(ls"), "{skipped:?}");
+    assert_eq!(["read_file", "grep", "bash"].map(|tool| rules.hides(tool)), [true, true, false]);
+    assert!(parse(RuleKind::Ask).is_err() && parse(RuleKind::Deny).is_err());
 }
 
 #[test]
