@@ -184,6 +184,10 @@ fn a_weakened_test_is_found_whatever_is_around_it() {
             "@ test_a.py\n def test_one():\n     \"\"\"One line.\"\"\"\n     \"\"\"Two\n lines.\"\"\"\n-    assert a",
             &lost("test_a.py", "test_one"),
         ),
+        (
+            "@ test_a.py\n+def check(y):\n+    print(y)\n def test_one():\n-    assert x > 1\n+    check(x)",
+            &lost("test_a.py", "test_one"),
+        ),
         ("@ a.test.js\n it.each([1])('b', n => {\n-  expect(n).toBe(1)\n })", &lost("a.test.js", "b")),
         ("@ a.test.js\n it.skipIf(CI)('b', n => {\n-  expect(n).toBe(1)\n })", &lost("a.test.js", "b")),
         // A line of brackets is in every test, and so does not show that one was renamed.

@@ -27,6 +27,7 @@ fn a_rule_is_matched_against_each_spelling_of_a_part_and_no_more() {
         .commands(Denied, "A=b ./run.sh now\nsync --force")
         .commands(Asked, "git -C src $x\nmake $x")
         .commands(Allowed, "ls # --force\nmake -C $x");
+    World::new(Mode::Bypass, &["-Bash(cat * | wc)"]).commands(Denied, "cat a | wc").commands(Allowed, "cat a; wc");
     World::new(Mode::Ask, &["+Bash(rsync:*)"]).commands(Allowed, "rsync -delete a b");
 }
 

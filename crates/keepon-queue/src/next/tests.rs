@@ -92,7 +92,10 @@ fn tasks_are_stacked_checked_side_by_side_and_landed_in_order() {
             ("r x .", Next::Check(Team(2))),
         ],
     );
-    expect(|facts| facts.team_check = TeamCheck::None, [(". .P ..", Next::Land(2)), (".r .", Next::Rest)]);
+    expect(
+        |facts| facts.team_check = TeamCheck::None,
+        [(". .P ..", Next::Land(2)), (". x .", Next::Land(1)), (".r .", Next::Rest)],
+    );
     expect(|facts| facts.tip = commit(9), [("P P", Next::Stack { place: 0, onto: commit(9) })]);
     expect(|facts| facts.lands_singly = true, [("P P", Next::Land(1))]);
     expect(|facts| (facts.lands_singly, facts.batch) = (true, 4), [(". P P", Next::Land(2))]);
