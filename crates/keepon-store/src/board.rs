@@ -166,6 +166,17 @@ impl Db {
         )
     }
 
+    /// Of the first `most` ready tasks, those that have left the checkout and the queue of their last attempt.
+    pub fn tasks_to_give_out(&self, most: u32) -> Result<Vec<Task>> {
+        let mut free = Vec::new();
+        for task in self.ready_tasks(most)? {
+            if self.slot_with(&task.id)?.is_none() && self.queued(&task.id)?.is_none() {
+                free.push(task);
+            }
+        }
+        Ok(free)
+    }
+
     /// The teammates that can be given a task, longest idle first.
     pub fn free_teammates(&self, session: &str) -> Result<Vec<Agent>> {
         self.rows(

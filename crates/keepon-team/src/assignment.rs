@@ -65,7 +65,7 @@ fn next_pair(team: &Team, tx: &Tx, firsts: &[Task], free: &[Agent], are_all: boo
             Some((_, agent)) if Some(agent.id) == failed && another_will_be_free(team, tx, agent, task)? => {
                 // It is kept for that other, and must not hold up the tasks behind it.
                 if !has_looked_further {
-                    tasks.extend(tx.ready_tasks(MOST_KEPT_BACK)?);
+                    tasks.extend(tx.tasks_to_give_out(MOST_KEPT_BACK)?);
                 }
                 has_looked_further = true;
             }
