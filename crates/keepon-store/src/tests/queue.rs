@@ -70,6 +70,7 @@ fn a_task_that_is_taken_away_leaves_the_queue_unless_it_may_have_landed() {
     let rows = w.queue().unwrap();
     assert_eq!(rows.iter().map(|row| (&*row.task, row.withdrawn)).collect::<Vec<_>>(), [("c", true), ("d", true)]);
     assert_eq!(w.next_for_each_need().unwrap(), [], "it is not handed out again until that is known");
+    assert_eq!(w.tasks_to_give_out(10).unwrap(), []);
     let claimed = w.write(|tx| tx.claim("d", Claimant::Outside("eve")));
     assert!(claimed.unwrap_err().to_string().contains("may just have landed"));
     w.ok(|tx| rows.iter().try_for_each(|row| tx.complete_landed(row, Some(&row.task), &Proof::default()).map(drop)));
