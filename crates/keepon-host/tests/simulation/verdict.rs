@@ -81,6 +81,8 @@ impl Standing {
             () if has(Status::Pending) || self.has_questions || !resting.is_empty() => Exit::Blocked,
             () => Exit::Done,
         };
+        // Else it would pass wherever a failed task makes the status the same.
+        ensure!(!ending.why.contains("a bug in keepon"), "the host panicked: {ending:?}");
         ensure!(ending.exit == right, "the exit should be {right}: {ending:?}");
         let is_on_its_way = self.tasks.iter().any(|task| task.queue_place.is_some());
         ensure!(!is_on_its_way, "the host ended too early: a task is in the queue");
