@@ -29,7 +29,7 @@ fn attempts_fail_for_a_cause(record: &Record, task: &Task) -> Outcome {
         if *status == Status::Failed || *status == Status::Pending && is_counted(task, detail.as_deref()) {
             let own = record.log[since.unwrap_or(place)..place].iter().filter(|other| other.agent == logged.agent);
             let attempt: Vec<_> = own.map(|other| &other.event).collect();
-            let gave_up = attempt.iter().any(|event| gives_up(event, id));
+            let gave_up = attempt.iter().any(|event| gives_up(event, id) && !was_turned_down(event, &attempt));
             let has_cause = gave_up || ran_out_of_tries(&attempt, id) || was_stopped_by_a_fault(record, logged);
             ensure!(has_cause, "an attempt at task {id} failed with no planted cause: {detail:?}");
             failed += 1;
@@ -51,6 +51,12 @@ fn is_counted(task: &Task, detail: Option<&str>) -> bool {
 
 pub fn gives_up(event: &Event, id: &str) -> bool {
     matches!(event, Event::ToolCall { name, input, .. } if name == "update_task" && input["id"] == id)
+}
+
+/// As a call is that comes before the agent's plan is approved.
+fn was_turned_down(call: &Event, attempt: &[&Event]) -> bool {
+    let Event::ToolCall { id: own, .. } = call else { return false };
+    attempt.iter().any(|event| matches!(event, Event::ToolResult { id, is_error: true, .. } if id == own))
 }
 
 fn is_refusal(event: &Event, id: &str) -> bool {
