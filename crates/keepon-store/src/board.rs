@@ -17,6 +17,14 @@ pub use self::planning::{MAX_SUBJECT_BYTES, MAX_TASKS, MAX_TEXT_BYTES, NewTask, 
 pub use self::progress::Claimant;
 pub use self::task::{Ended, Status, Task};
 
+/// Whether the row of `tasks` has left the checkout and the queue of its last attempt. Until it has, that attempt's work
+/// is not saved, and no agent may begin another.
+macro_rules! is_put_away {
+    () => {
+        "NOT EXISTS (SELECT 1 FROM slots WHERE task = tasks.id) AND NOT EXISTS (SELECT 1 FROM queue WHERE task = tasks.id)"
+    };
+}
+
 fn read(row: &Row) -> rusqlite::Result<Task> {
     let status = row.get("status")?;
     Ok(Task {
@@ -106,9 +114,9 @@ impl Db {
                 concat!(
                     "SELECT * FROM tasks INDEXED BY tasks_ready_by_needs WHERE status = 'pending' AND unmet = 0 AND ",
                     $needs,
-                    " AND NOT EXISTS (SELECT 1 FROM slots WHERE task = tasks.id)
-                      AND NOT EXISTS (SELECT 1 FROM queue WHERE task = tasks.id)
-                      ORDER BY needs, priority DESC, seq LIMIT ?2"
+                    " AND ",
+                    is_put_away!(),
+                    " ORDER BY needs, priority DESC, seq LIMIT ?2"
                 )
             };
         }
@@ -166,15 +174,19 @@ impl Db {
         )
     }
 
-    /// Of the first `most` ready tasks, those that have left the checkout and the queue of their last attempt.
+    /// Whether the task has left the checkout and the queue of its last attempt.
+    pub fn is_put_away(&self, id: &str) -> Result<bool> {
+        self.any(concat!("SELECT 1 FROM tasks WHERE id = ? AND ", is_put_away!()), [id])
+    }
+
+    /// The first `most` ready tasks that are put away.
     pub fn tasks_to_give_out(&self, most: u32) -> Result<Vec<Task>> {
-        let mut free = Vec::new();
-        for task in self.ready_tasks(most)? {
-            if self.slot_with(&task.id)?.is_none() && self.queued(&task.id)?.is_none() {
-                free.push(task);
-            }
-        }
-        Ok(free)
+        let sql = concat!(
+            "SELECT * FROM tasks INDEXED BY tasks_ready WHERE status = 'pending' AND unmet = 0 AND ",
+            is_put_away!(),
+            " ORDER BY priority DESC, seq LIMIT ?"
+        );
+        self.rows(sql, [most], read)
     }
 
     /// The teammates that can be given a task, longest idle first.

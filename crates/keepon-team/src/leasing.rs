@@ -73,8 +73,7 @@ pub(crate) fn claimable(team: &Team, tx: &Tx) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for (task, is_fetched) in if tx.is_in_touch(&team.session)? { tx.fresh_leases(&team.session)? } else { Vec::new() }
     {
-        let is_free = tx.slot_with(&task.id)?.is_none() && tx.queued(&task.id)?.is_none();
-        if task.ready && is_free && (is_fetched || team.queue().is_none()) {
+        if task.ready && tx.is_put_away(&task.id)? && (is_fetched || team.queue().is_none()) {
             tasks.push(task);
         }
     }
@@ -88,7 +87,7 @@ pub(crate) fn awaits_lease(team: &Team, tx: &Tx, task: &Task) -> Result<bool> {
         && task.ready
         && tx.is_in_touch(&team.session)?
         && tx.leased_elsewhere(&task.id)?.is_none()
-        && tx.slot_with(&task.id)?.is_none()
+        && tx.is_put_away(&task.id)?
         && !claimable(team, tx)?.iter().any(|leased| leased.id == task.id))
 }
 

@@ -67,6 +67,9 @@ impl Tx<'_> {
             Claimant::Agent(agent) | Claimant::Assignee(agent) => (agent.name.as_str(), Some(agent)),
             Claimant::Outside(name) => (name, None),
         };
+        if agent.is_some() && !self.is_put_away(id)? {
+            refuse!("the work of an earlier attempt at task `{id}` is still being saved. Claim it again in a moment");
+        }
         self.run(
             "UPDATE tasks SET status = 'in_progress', owner = ?, session = ?, holder = ?, assigned = ?, reminders = 0,
              refusals = 0, plan_approved = 0 WHERE id = ?",

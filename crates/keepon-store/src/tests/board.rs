@@ -203,6 +203,9 @@ fn each_list_of_needs_offers_its_first_ready_task() {
     let ada = w.teammate("ada");
     w.ok(|tx| tx.set_slot_task(tx.lease_slot(&ada)?.number, Some("b")));
     assert_eq!(offered(), ["d", "a", "e"], "a task whose work is still in a clone is passed over");
-    let further: Vec<_> = w.tasks_to_give_out(10).unwrap().into_iter().map(|task| task.id).collect();
-    assert!(further.contains(&"e".into()) && !further.contains(&"b".into()), "{further:?}");
+    let further: Vec<_> = w.tasks_to_give_out(3).unwrap().into_iter().map(|task| task.id).collect();
+    assert_eq!(further, ["d", "a", "c"]);
+    for claimant in [Claimant::Agent(&ada), Claimant::Assignee(&ada)] {
+        assert!(w.write(|tx| tx.claim("b", claimant)).unwrap_err().to_string().contains("still being saved"));
+    }
 }

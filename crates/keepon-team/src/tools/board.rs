@@ -198,12 +198,6 @@ impl Tool for ClaimTask {
                 refuse!("No clone can be made for you, so you can take no task: {why}");
             }
             let task = tx.claim(&id, Claimant::Agent(agent))?;
-            if tx.slot_with(&id)?.is_some() || tx.queued(&id)?.is_some() {
-                refuse!(
-                    "The work of an earlier attempt at {} is still being saved. Claim it again in a moment.",
-                    task.id
-                );
-            }
             team.equip(tx, agent, &task)?;
             Ok(format!("It is yours.\n\n{}", describe(team, agent, &task)?))
         })
