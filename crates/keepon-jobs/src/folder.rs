@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::{End, Exit, platform};
 
-const STARTED: &str = "started";
+pub(crate) const STARTED: &str = "started";
 const STOP: &str = "stop";
 const EXIT: &str = "exit";
 const EXIT_DRAFT: &str = "exit.part";
@@ -84,11 +84,11 @@ pub(crate) fn outcome(dir: &Path) -> Option<Exit> {
     })
 }
 
-/// Takes the one right to run the command. `None` means that the job was stopped first.
-pub(crate) fn claim(dir: &Path, supervisor: &str) -> io::Result<Option<File>> {
+/// Takes the one right to run the command, and returns `started`.
+pub(crate) fn claim(dir: &Path, supervisor: &str) -> io::Result<File> {
     let mut started = writable().create_new(true).open(dir.join(STARTED))?;
     started.write_all(supervisor.as_bytes())?;
-    Ok((!is_stopped(dir)).then_some(started))
+    Ok(started)
 }
 
 pub(crate) fn is_stopped(dir: &Path) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! A job is a folder. Starting it and collecting it after a crash are the same call, [`Runner::run`].
 
+mod blank;
 mod capture;
 mod folder;
 mod output;

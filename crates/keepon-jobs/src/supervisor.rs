@@ -16,6 +16,7 @@ use keepon_sandbox::{Confined, Enforcer};
 use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, setrlimit, setsid};
 use serde::{Deserialize, Serialize};
 
+use crate::blank::Blank;
 use crate::signals::Signals;
 use crate::watch::Watch;
 use crate::{End, Exit, Spec, capture, folder, platform};
@@ -58,26 +59,56 @@ fn supervise() -> io::Result<()> {
     let identity =
         folder::identity(getpid()).ok_or_else(|| io::Error::other("cannot read this process's start time"))?;
     let signals = Signals::catch()?;
-    let mut enforcer = Enforcer::default();
-    while see_through(&receive()?, &identity, &signals, &mut enforcer)? {}
-    Ok(())
+    let (mut enforcer, mut blank) = (Enforcer::default(), Blank::default());
+    loop {
+        let request = receive()?;
+        let dir = Path::new(&request.dir);
+        match take_on(dir, &identity, &signals, &mut blank)? {
+            Job::Over(exit) => answer(&Ok(Report { exit, takes_another: true })),
+            Job::New { lock, started } => {
+                if !see_through(&request, lock, started, &signals, &mut enforcer)? {
+                    return Ok(());
+                }
+                blank.refill(dir, &identity);
+            }
+        }
+    }
 }
 
-/// Returns whether this process is fit for another job.
-fn see_through(request: &Request, identity: &str, signals: &Signals, enforcer: &mut Enforcer) -> io::Result<bool> {
-    let dir = Path::new(&request.dir);
+enum Job {
+    Over(Exit),
+    New { lock: File, started: io::Result<File> },
+}
+
+/// Claims the job, or waits for whoever has. Until the claim nobody knows that this process has the job, so a signal
+/// that has come before it was not meant for it.
+fn take_on(dir: &Path, identity: &str, signals: &Signals, blank: &mut Blank) -> io::Result<Job> {
+    signals.take();
+    if let Some((lock, started)) = blank.claim(dir) {
+        return Ok(Job::New { lock, started: Ok(started) });
+    }
     let lock = folder::open(dir).and_then(|folder| folder.lock().map(|()| folder));
     let lock = lock.map_err(|error| context(format_args!("cannot use the job folder {}", dir.display()), error))?;
     if let Some(exit) = folder::outcome(dir) {
-        answer(&Ok(Report { exit, takes_another: true }));
-        return Ok(true);
+        return Ok(Job::Over(exit));
     }
+    signals.take();
+    Ok(Job::New { lock, started: folder::claim(dir, identity) })
+}
+
+/// Returns whether this process is fit for another job.
+fn see_through(
+    request: &Request,
+    lock: File,
+    started: io::Result<File>,
+    signals: &Signals,
+    enforcer: &mut Enforcer,
+) -> io::Result<bool> {
+    let dir = Path::new(&request.dir);
     if let Some(current) = request.open_files {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(current), ..getrlimit(Resource::Nofile) });
     }
-    // Nobody knows yet that this process has the job, so a signal that has come was not meant for it.
-    signals.take();
-    Ok(match start(dir, &request.spec, identity, signals, enforcer) {
+    Ok(match start(dir, &request.spec, started, signals, enforcer) {
         Ok(Some((mut watch, confined))) => {
             let set_aside =
                 || confined.iter().flat_map(Confined::set_aside).for_each(|line| capture::add_line(dir, &line));
@@ -134,12 +165,14 @@ fn publish(dir: &Path, exit: Exit, lock: File) -> bool {
 fn start<'a>(
     dir: &Path,
     spec: &Spec,
-    identity: &str,
+    started: io::Result<File>,
     signals: &'a Signals,
     enforcer: &mut Enforcer,
 ) -> io::Result<Option<(Watch<'a>, Option<Confined>)>> {
-    let claim = folder::claim(dir, identity).map_err(|error| context("cannot record the job's start", error))?;
-    let Some(mut started) = claim else { return Ok(None) };
+    let mut started = started.map_err(|error| context("cannot record the job's start", error))?;
+    if folder::is_stopped(dir) {
+        return Ok(None);
+    }
     let (pid, pipes, confined) = spawn(dir, spec, enforcer)?;
     // The rest overlaps with the command's own start, and a failure here must not abandon it.
     let _ = started.write_all(folder::identity(pid).unwrap_or_default().as_bytes());

@@ -1,6 +1,6 @@
 //! Starting, collecting and stopping.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::sync::Arc;
 
 use rustix::process::{Signal, kill_process};
@@ -22,6 +22,7 @@ trials![
     a_reused_pid_is_left_alone,
     many_at_once_leave_no_zombie,
     a_supervisor_takes_the_next_job_untouched_by_the_last,
+    a_folder_made_ahead_replaces_none_and_leaves_with_its_supervisor,
 ];
 
 async fn endings(rig: &Rig) {
@@ -103,8 +104,13 @@ async fn stopped_at_any_moment(rig: &Rig) {
     for step in 0..60 {
         let job = step.to_string();
         let dir = rig.path(&job);
+        // Half of them go to a supervisor that waits with a folder, and so start far sooner.
+        let is_awaited = step % 2 == 1;
+        if is_awaited {
+            rig.run(&format!("before {job}"), &rig.bash("true")).await;
+        }
         let stopper = std::thread::spawn(move || {
-            std::thread::sleep(Duration::from_micros(step * 100));
+            std::thread::sleep(Duration::from_micros(step * if is_awaited { 10 } else { 100 }));
             stop(&dir)
         });
         assert_eq!(rig.run(&job, &rig.bash("sleep 300")).await, End::Killed.into(), "at step {step}");
@@ -193,4 +199,24 @@ async fn a_supervisor_takes_the_next_job_untouched_by_the_last(rig: &Rig) {
     };
     let (exit, ()) = tokio::join!(rig.run("second", &second), meddle);
     assert_eq!((exit.end, rig.text("second")), (End::Exited(0), rig.text("first")));
+}
+
+async fn a_folder_made_ahead_replaces_none_and_leaves_with_its_supervisor(rig: &Rig) {
+    let blank = || {
+        let mut entries = fs::read_dir(rig.root.path()).unwrap().flatten();
+        entries.find(|entry| entry.file_name().to_string_lossy().starts_with("blank-")).map(|entry| entry.path())
+    };
+    let inode = |path: PathBuf| fs::metadata(path).unwrap().ino();
+    let (runner, spec) = (Runner::new(Vec::new()), rig.bash("echo $$"));
+    runner.run(&rig.path("first"), &spec).await.unwrap();
+    until(|| blank().is_some()).await;
+    fs::create_dir(rig.path("empty")).unwrap();
+    for (job, folder) in [("empty", inode(rig.path("empty"))), ("new", inode(blank().unwrap()))] {
+        assert_eq!(runner.run(&rig.path(job), &spec).await.unwrap().end, End::Exited(0));
+        assert_eq!(inode(rig.path(job)), folder, "{job}");
+        assert_eq!(fs::read_to_string(rig.path(job).join("started")).unwrap().lines().count(), 2, "{job}");
+    }
+    until(|| blank().is_some()).await;
+    drop(runner);
+    until(|| blank().is_none()).await;
 }
