@@ -1,5 +1,5 @@
-//! A folder for the next job, which a supervisor makes while it is idle: on a busy disk, making the folder and its
-//! files takes as long as a short command does. It has `started` already, so to rename it into place is to claim the job.
+//! A folder for the next job, which a supervisor makes while it is idle: making a folder and its files is a good part
+//! of what a short command costs. It has `started` already, so to rename it into place is to claim the job.
 
 use std::fs::{File, Permissions};
 use std::io;

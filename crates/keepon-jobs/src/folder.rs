@@ -2,6 +2,7 @@
 //!
 //! - The lock on the folder is held by whoever may write `exit`: the supervisor, while the command runs.
 //! - `started` is made exclusively before the command runs. It names the supervisor, then the command.
+//!   Where the job has no folder yet, one that has this file and is locked may be renamed into place instead.
 //! - `exit` is renamed into place. `started` without `exit` or a lock holder means interrupted.
 //! - `stop` is made before `started` is read, and the supervisor looks for it after writing `started`.
 //!   So either the supervisor gets the signal or it sees the file, and nobody has to wait.
